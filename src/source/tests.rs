@@ -248,3 +248,33 @@ fn nvidias_lines_are_mapped_back() {
         expected.map(|(file, line, text)| (file.into(), line, text.into()))
     );
 }
+
+/// If this fails, shipped caches have stopped hitting.
+#[test]
+fn version_1_digests_stay_put() {
+    let digest = |unit: Result<Unit>| hex::encode(unit.unwrap().digest.unwrap());
+    let stamps = ("a.h".into(), "#if N\n#include \"a.h\"\n#endif\n".into());
+    assert_eq!(
+        digest(in_memory("#include \"a.h\"\n", [stamps])),
+        "ddfdc725a6823c4d4f384fe94a81d0e9b0f509be3f3018c0153173632ad46377"
+    );
+
+    let root = tempfile::tempdir().unwrap();
+    fs::create_dir_all(root.path().join("include/sub")).unwrap();
+    for name in ["k.cl", "include/b.h", "include/a.h", "include/sub/c.h"] {
+        fs::write(root.path().join(name), format!("#include X // {name}")).unwrap();
+    }
+    let mut sources = Sources {
+        roots: vec![Root::File(root.path().join("k.cl"))],
+        folders: vec![root.path().join("include/sub")],
+        depends: vec![root.path().join("include"), root.path().join("no/such")],
+        ..Sources::default()
+    };
+    for (name, text) in [("z.h", "1"), ("./m.h", "2"), ("z.h", "3")] {
+        sources.headers.insert(name.into(), text.as_bytes().into());
+    }
+    assert_eq!(
+        digest(Unit::new(sources, None)),
+        "b403a70912ac7deaeccc394b12703220e85acbe8608257dafde3d30e17be361c"
+    );
+}
