@@ -1,9 +1,9 @@
 //! The only reader of environment variables. An empty variable counts as unset.
 
 use std::ffi::OsString;
-use std::fmt::Display;
 use std::path::PathBuf;
 
+use crate::collections::sort;
 use crate::error::{Error, Result};
 
 fn get(name: &str) -> Option<OsString> {
@@ -11,30 +11,38 @@ fn get(name: &str) -> Option<OsString> {
 }
 
 pub(crate) fn path(name: &str) -> Option<PathBuf> {
-    get(name).map(PathBuf::from)
+    Some(get(name)?.into())
+}
+
+pub(crate) fn text(name: &str) -> Option<String> {
+    Some(get(name)?.to_string_lossy().into_owned())
 }
 
 /// What the caller chose, or else the variable's value as `parse` reads it.
-pub(crate) fn setting<T, E: Display>(
+pub(crate) fn setting<T>(
     chosen: Option<T>,
     name: &str,
-    parse: impl FnOnce(&str) -> Result<T, E>,
+    parse: fn(&str) -> Result<T>,
 ) -> Result<Option<T>> {
-    let (None, Some(value)) = (&chosen, get(name)) else {
+    let (None, Some(value)) = (&chosen, text(name)) else {
         return Ok(chosen);
     };
-    let value = value.to_string_lossy();
-    parse(&value)
-        .map(Some)
-        .map_err(|problem| Error::Invalid(format!("{name}={value}: {problem}")))
+    match parse(&value) {
+        Ok(value) => Ok(Some(value)),
+        Err(problem) => Err(Error::Invalid(format!("{name}={value}: {problem}"))),
+    }
 }
 
 /// `NAME=value` for each variable whose name `wanted` accepts, sorted.
 pub(crate) fn matching(wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let mut found: Vec<_> = std::env::vars_os()
-        .filter(|(name, _)| name.to_str().is_some_and(&wanted))
-        .map(|(name, value)| format!("{}={}", name.display(), value.display()))
-        .collect();
-    found.sort();
+    let mut found = Vec::new();
+    for (name, value) in std::env::vars_os() {
+        if let Some(name) = name.to_str()
+            && wanted(name)
+        {
+            found.push(format!("{name}={}", value.display()));
+        }
+    }
+    sort(&mut found, &String::cmp);
     found
 }

@@ -1,9 +1,8 @@
 //! Doors to the private parsers, for the targets in `fuzz/`.
 
-use sha2::{Digest, Sha256};
-
 use crate::cache::{Entry, Index, Key};
 pub use crate::dump::fuzz as dump;
+use crate::hash;
 use crate::source::{Options, Root, Sources, Unit};
 
 /// The input is a source, headers `a` to `d`, options and a log, with `\x01` between them.
@@ -16,7 +15,7 @@ pub fn sources(bytes: &[u8]) {
             .map(|text| Root::Text("k".into(), text.into())),
     );
     for (name, text) in ["a", "b", "c", "d"].into_iter().zip(&mut pieces) {
-        sources.headers.insert(name.into(), text.into());
+        sources.headers.push((name.into(), text.into()));
     }
     let mut text = || String::from_utf8_lossy(pieces.next().unwrap_or_default());
     let _ = Options::default().parse(&text(), &mut sources);
@@ -36,10 +35,10 @@ pub fn entry(bytes: &[u8]) {
     let read = |file: &[u8]| Index::read(file, file.len() as u64, &key)?.with_binaries();
     let _ = read(bytes);
     let index = [&key.0, bytes].concat();
-    let body = [&index[..], &Sha256::digest(&index), b"bin"].concat();
+    let body = [&index[..], &hash::bytes(&index), b"bin"].concat();
     let length = (body.len() as u64 + 52).to_le_bytes();
     let start = &Entry::default().encode(&key)[..12];
-    let file = [start, &length, &Sha256::digest(&body), &body].concat();
+    let file = [start, &length, &hash::bytes(&body), &body].concat();
     if let Ok(entry) = read(&file) {
         assert_eq!(entry.encode(&key), file);
     }

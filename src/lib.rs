@@ -32,6 +32,8 @@
 //! [`log`] and never prints.
 
 // Each module imports only from those above it.
+mod collections;
+mod hash;
 mod signature;
 
 mod error;

@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use crate::error::{Error, Result};
+use crate::error::{At, Result};
 
 /// Sixteen random hexadecimal digits.
 pub(crate) fn nonce() -> String {
@@ -23,8 +23,9 @@ pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
 
 /// The path as text, if it needs no quoting in an option string.
 pub(crate) fn plain(path: &Path) -> Option<&str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+".contains(c);
-    path.to_str().filter(|text| text.chars().all(is_plain))
+    let text = path.to_str()?;
+    let is_plain = |b: &u8| b.is_ascii_alphanumeric() || b"/._-+".contains(b);
+    text.as_bytes().iter().all(is_plain).then_some(text)
 }
 
 /// A temporary folder, removed when this is dropped.
@@ -36,8 +37,8 @@ impl Scratch {
         if cfg!(unix) && (plain(&base).is_none() || base.is_relative()) {
             base = "/tmp".into();
         }
-        let folder = base.join(format!("oclkit-{}", nonce()));
-        create_private(&folder).map_err(Error::io(&folder))?;
+        let folder = base.join(&*format!("oclkit-{}", nonce()));
+        create_private(&folder).at(&folder)?;
         Ok(Self(folder))
     }
 
@@ -48,6 +49,6 @@ impl Scratch {
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        let _ = fs::remove_dir_all(&self.0);
+        let _ = fs::remove_dir_all(self.path());
     }
 }

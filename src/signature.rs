@@ -33,9 +33,8 @@ pub(crate) enum Kind {
 impl Kind {
     pub fn from_number(number: u8) -> Option<Self> {
         use Kind::*;
-        [Unknown, Value, Global, Constant, Local, Image, Pipe]
-            .into_iter()
-            .find(|kind| *kind as u8 == number)
+        let all = [Unknown, Value, Global, Constant, Local, Image, Pipe];
+        all.get(usize::from(number)).copied()
     }
 }
 
@@ -55,7 +54,12 @@ impl fmt::Display for Param {
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let params: Vec<_> = self.params.iter().map(Param::to_string).collect();
-        write!(f, "{}({})", self.name, params.join(", "))
+        write!(f, "{}(", self.name)?;
+        let mut comma = "";
+        for param in &self.params {
+            write!(f, "{comma}{param}")?;
+            comma = ", ";
+        }
+        f.write_str(")")
     }
 }

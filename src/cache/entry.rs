@@ -2,9 +2,8 @@
 
 use std::io::{self, BufReader, Read, Take};
 
-use sha2::{Digest, Sha256};
-
 use super::Key;
+use crate::hash::{self, Hasher};
 use crate::signature::{Kind, Param, Signature};
 
 const MAGIC: &[u8; 8] = b"oclkit\0\n";
@@ -30,18 +29,18 @@ pub(crate) struct Entry {
 impl Entry {
     pub fn encode(&self, key: &Key) -> Vec<u8> {
         fn count(out: &mut Vec<u8>, count: usize) {
-            out.extend((count as u64).to_le_bytes());
+            out.extend_from_slice(&(count as u64).to_le_bytes());
         }
-        fn field(out: &mut Vec<u8>, bytes: impl AsRef<[u8]>) {
-            count(out, bytes.as_ref().len());
-            out.extend(bytes.as_ref());
+        fn field(out: &mut Vec<u8>, text: &str) {
+            count(out, text.len());
+            out.extend_from_slice(text.as_bytes());
         }
         let mut bytes = vec![0; HEADER];
         let out = &mut bytes;
-        out.extend(key.0);
-        for text in [&self.program, &self.device, &self.log] {
-            field(out, text);
-        }
+        out.extend_from_slice(&key.0);
+        field(out, &self.program);
+        field(out, &self.device);
+        field(out, &self.log);
         count(out, self.kernels.len());
         for kernel in &self.kernels {
             field(out, &kernel.name);
@@ -54,10 +53,10 @@ impl Entry {
         }
         count(out, self.portable.len());
         count(out, self.native.len());
-        out.extend(Sha256::digest(&out[HEADER..]));
-        out.extend(&self.portable);
-        out.extend(&self.native);
-        let (length, digest) = (out.len() as u64, Sha256::digest(&out[HEADER..]));
+        out.extend_from_slice(&hash::bytes(&out[HEADER..]));
+        out.extend_from_slice(&self.portable);
+        out.extend_from_slice(&self.native);
+        let (length, digest) = (out.len() as u64, hash::bytes(&out[HEADER..]));
         let header: [&[u8]; 4] = [
             MAGIC,
             &VERSION.to_le_bytes(),
@@ -70,7 +69,10 @@ impl Entry {
 }
 
 fn damaged<T>(how: &str) -> io::Result<T> {
-    Err(io::Error::new(io::ErrorKind::InvalidData, how))
+    Err(io::Error::new(
+        io::ErrorKind::InvalidData,
+        String::from(how),
+    ))
 }
 
 /// The start of an entry, up to its binaries. It has a checksum of its own, so
@@ -95,15 +97,15 @@ impl<R: Read> Index<R> {
         }
         let mut body = Body {
             file: BufReader::new(file).take(length.saturating_sub(HEADER as u64)),
-            hasher: Sha256::new(),
+            hasher: Hasher::default(),
         };
         let Some((owner, entry, lengths)) = body.index() else {
             return damaged("its fields are malformed");
         };
-        let expected = body.hasher.clone().finalize();
-        if body.array() != Some(<[u8; 32]>::from(expected)) {
+        let expected = body.hasher.clone().finish();
+        if body.bytes(32).as_deref() != Some(&expected) {
             return damaged("its index's checksum is wrong");
-        } else if owner != key.0 {
+        } else if *owner != key.0[..] {
             return damaged("it belongs to another key");
         } else if lengths[0].checked_add(lengths[1]) != Some(body.file.limit()) {
             return damaged("its binaries' lengths are wrong");
@@ -121,9 +123,9 @@ impl<R: Read> Index<R> {
     }
 
     pub fn with_binaries(mut self) -> io::Result<Entry> {
-        let binaries = self.lengths.map(|length| self.rest.bytes(length));
-        match binaries {
-            [Some(portable), Some(native)] if self.rest.hasher.finalize()[..] == self.checksum => {
+        let (rest, [portable, native]) = (&mut self.rest, self.lengths);
+        match (rest.bytes(portable), rest.bytes(native)) {
+            (Some(portable), Some(native)) if self.rest.hasher.finish()[..] == *self.checksum => {
                 Ok(Entry {
                     portable,
                     native,
@@ -138,62 +140,58 @@ impl<R: Read> Index<R> {
 /// Reads each field straight into its place and hashes it, so that no binary is copied.
 struct Body<R> {
     file: Take<BufReader<R>>,
-    hasher: Sha256,
+    hasher: Hasher,
 }
 
 impl<R: Read> Body<R> {
-    fn fill<B: AsMut<[u8]>>(&mut self, mut bytes: B) -> Option<B> {
-        self.file.read_exact(bytes.as_mut()).ok()?;
-        self.hasher.update(bytes.as_mut());
-        Some(bytes)
-    }
-
-    fn array<const N: usize>(&mut self) -> Option<[u8; N]> {
-        self.fill([0; N])
+    fn fill(&mut self, bytes: &mut [u8]) -> Option<()> {
+        self.file.read_exact(bytes).ok()?;
+        self.hasher.bytes(bytes);
+        Some(())
     }
 
     fn bytes(&mut self, length: u64) -> Option<Vec<u8>> {
-        (length <= self.file.limit()).then(|| self.fill(vec![0; length as usize]))?
+        let mut bytes = vec![0; (length <= self.file.limit()).then_some(length as usize)?];
+        self.fill(&mut bytes)?;
+        Some(bytes)
     }
 
-    fn count(&mut self) -> Option<u64> {
-        self.array().map(u64::from_le_bytes)
+    /// A little-endian number of this many bytes.
+    fn number(&mut self, size: usize) -> Option<u64> {
+        let mut bytes = [0; 8];
+        self.fill(&mut bytes[..size])?;
+        Some(u64::from_le_bytes(bytes))
     }
 
     fn text(&mut self) -> Option<String> {
-        let length = self.count()?;
+        let length = self.number(8)?;
         String::from_utf8(self.bytes(length)?).ok()
     }
 
-    fn list<T>(&mut self, item: fn(&mut Self) -> Option<T>) -> Option<Vec<T>> {
-        (0..self.count()?).map(|_| item(self)).collect()
-    }
-
-    fn param(&mut self) -> Option<Param> {
-        Some(Param {
-            kind: Kind::from_number(u8::from_le_bytes(self.array()?))?,
-            type_name: self.text()?,
-            name: self.text()?,
-        })
-    }
-
     fn kernel(&mut self) -> Option<Signature> {
-        Some(Signature {
-            name: self.text()?,
-            params: self.list(Self::param)?,
-        })
+        let (name, mut params) = (self.text()?, Vec::new());
+        for _ in 0..self.number(8)? {
+            params.push(Param {
+                kind: Kind::from_number(self.number(1)? as u8)?,
+                type_name: self.text()?,
+                name: self.text()?,
+            });
+        }
+        Some(Signature { name, params })
     }
 
     /// The key, the entry without its binaries, and their lengths.
-    fn index(&mut self) -> Option<([u8; 32], Entry, [u64; 2])> {
-        let key = self.array()?;
-        let entry = Entry {
+    fn index(&mut self) -> Option<(Vec<u8>, Entry, [u64; 2])> {
+        let key = self.bytes(32)?;
+        let mut entry = Entry {
             program: self.text()?,
             device: self.text()?,
             log: self.text()?,
-            kernels: self.list(Self::kernel)?,
             ..Entry::default()
         };
-        Some((key, entry, [self.count()?, self.count()?]))
+        for _ in 0..self.number(8)? {
+            entry.kernels.push(self.kernel()?);
+        }
+        Some((key, entry, [self.number(8)?, self.number(8)?]))
     }
 }

@@ -34,10 +34,14 @@ impl FromStr for CacheMode {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        [Self::On, Self::Off, Self::ReadOnly]
-            .into_iter()
-            .find(|mode| text.trim().eq_ignore_ascii_case(&mode.to_string()))
-            .ok_or_else(|| Error::Invalid("the cache's mode is on, off or readonly".into()))
+        match &*text.trim().to_ascii_lowercase() {
+            "on" => Ok(Self::On),
+            "off" => Ok(Self::Off),
+            "readonly" => Ok(Self::ReadOnly),
+            _ => Err(Error::Invalid(
+                "the cache's mode is on, off or readonly".into(),
+            )),
+        }
     }
 }
 
@@ -72,11 +76,14 @@ impl Cache {
         mode: Option<CacheMode>,
         max_size: Option<u64>,
     ) -> Result<Self> {
-        let folder = (folder.or_else(|| env::path("OCLKIT_CACHE_DIR")))
-            .or_else(|| Some(dirs::cache_dir()?.join("oclkit")));
-        let size = |text: &str| parse_size::Config::new().with_binary().parse_size(text);
+        let default = || Some(dirs::cache_dir()?.join("oclkit"));
+        let folder = folder.or(env::path("OCLKIT_CACHE_DIR")).or_else(default);
+        let size = |text: &str| match parse_size::Config::new().with_binary().parse_size(text) {
+            Ok(size) => Ok(size),
+            Err(problem) => Err(Error::Invalid(format!("{problem}"))),
+        };
         Ok(Self {
-            folder: folder.and_then(|folder| std::path::absolute(folder).ok()),
+            folder: folder.and_then(|folder| std::path::absolute(&*folder).ok()),
             mode: env::setting(mode, "OCLKIT_CACHE", str::parse)?.unwrap_or_default(),
             max_size: env::setting(max_size, "OCLKIT_CACHE_MAX_SIZE", size)?.unwrap_or(1 << 30),
             allowance: Arc::default(),
@@ -100,9 +107,10 @@ impl Cache {
 
     /// The folder, or why builds do without one.
     pub(crate) fn usable(&self) -> Result<&Path, String> {
-        match self.mode {
-            CacheMode::Off => Err("the cache is turned off".into()),
-            _ => (self.dir()).ok_or_else(|| "there is no home folder; set OCLKIT_CACHE_DIR".into()),
+        match (self.mode, self.dir()) {
+            (CacheMode::Off, _) => Err("the cache is turned off".into()),
+            (_, None) => Err("there is no home folder; set OCLKIT_CACHE_DIR".into()),
+            (_, Some(folder)) => Ok(folder),
         }
     }
 }

@@ -18,15 +18,15 @@ pub(super) const PART: &str = "oclkit-part";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub(super) fn path(folder: &Path, key: &Key, ending: &str) -> PathBuf {
-    folder.join(format!("{key}.{ending}"))
+    folder.join(&*format!("{key}.{ending}"))
 }
 
 /// Opens an entry and checks its index. `touch` counts that as a use.
 pub(super) fn open(folder: &Path, key: &Key, touch: bool) -> io::Result<Index<File>> {
-    let path = path(folder, key, ENTRY);
+    let path = &*path(folder, key, ENTRY);
     // Opening a pipe would wait for ever.
     if !path.metadata()?.is_file() {
-        return Err(io::Error::other("it is not a file"));
+        return Err(io::Error::other(String::from("it is not a file")));
     }
     let file = File::open(path)?;
     if touch {
@@ -67,8 +67,10 @@ impl Cache {
 }
 
 fn usable<T>(key: &Key, read: io::Result<T>) -> Option<T> {
-    read.inspect_err(|error| log::debug!("no use of cache entry {key}: {error}"))
-        .ok()
+    if let Err(error) = &read {
+        log::debug!("no use of cache entry {key}: {error}");
+    }
+    read.ok()
 }
 
 /// Sets the time that eviction goes by, more finely than a write does.
@@ -81,8 +83,13 @@ fn unwritable(folder: &Path, error: io::Error) -> String {
 }
 
 fn create(folder: &Path) -> io::Result<()> {
-    folder.parent().map_or(Ok(()), fs::create_dir_all)?;
-    scratch::create_private(folder).or_else(|error| folder.is_dir().then_some(()).ok_or(error))
+    if let Some(parent) = folder.parent() {
+        fs::create_dir_all(parent)?;
+    }
+    match scratch::create_private(folder) {
+        Err(error) if !folder.is_dir() => Err(error),
+        _ => Ok(()),
+    }
 }
 
 /// The right to store one key.
@@ -101,15 +108,16 @@ impl Claim<'_> {
             return Err("it is larger than the cache's cap".into());
         }
         let part = format!("{}.{PART}", scratch::nonce());
-        let part = path(self.folder, &self.key, &part);
-        let whole = path(self.folder, &self.key, ENTRY);
+        let part = &*path(self.folder, &self.key, &part);
         // No sync: a file that a power cut tore fails its checksum, and is built again.
-        let written = File::create_new(&part).and_then(|mut file| {
+        let write = || {
+            let mut file = File::create_new(part)?;
             file.write_all(&bytes)?;
             mark_used(&file);
-            Ok(())
-        });
-        if let Err(error) = written.and_then(|()| fs::rename(&part, whole)) {
+            drop(file);
+            fs::rename(part, &*path(self.folder, &self.key, ENTRY))
+        };
+        if let Err(error) = write() {
             let _ = fs::remove_file(part);
             return Err(unwritable(self.folder, error));
         }
@@ -130,7 +138,7 @@ impl Lock {
         let path = path(folder, key, LOCK);
         let mut options = File::options();
         // Reading too, so that a pipe in its place does not block the open.
-        let file = options.read(true).append(true).create(true).open(&path)?;
+        let file = options.read(true).append(true).create(true).open(&*path)?;
         let start = Instant::now();
         loop {
             match file.try_lock() {
@@ -140,7 +148,7 @@ impl Lock {
                 }
                 Err(TryLockError::WouldBlock) => return Ok(None),
                 Err(TryLockError::Error(_)) => {
-                    let _ = fs::remove_file(path);
+                    let _ = fs::remove_file(&*path);
                     return Ok(None);
                 }
             }
@@ -150,7 +158,7 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        let _ = fs::remove_file(&*self.path);
         // Closing is not enough if a forked child shares the file.
         let _ = self.file.unlock();
     }

@@ -10,14 +10,14 @@ use fastrand::Rng;
 use super::store::{ENTRY, path};
 use super::*;
 use crate::signature::{Kind, Param, Signature};
-use crate::source::{Root, Sources, Unit, hash};
+use crate::source::{Root, Sources, Unit};
 
 fn cache(folder: &Path, max_size: u64) -> Cache {
     Cache::new(Some(folder.into()), Some(CacheMode::On), Some(max_size)).unwrap()
 }
 
 fn key(number: usize) -> Key {
-    Key(hash([number.to_le_bytes()]))
+    Key(crate::hash::bytes(&number.to_le_bytes()))
 }
 
 fn entry(number: usize, size: usize) -> Entry {
@@ -66,7 +66,7 @@ changes_the_key! {
     source: [1; 32],
     flags: &["-cl-mad-enable".into()],
     link_flags: &["-cl-finite-math-only".into()],
-    linked: &[key(1)],
+    linked: &[key(1).0],
     target: "object",
 }
 
@@ -96,7 +96,7 @@ fn version_1_keys_stay_put() {
         .push(Root::Text("k.cl".into(), main[..].into()));
     sources
         .headers
-        .insert("a.h".into(), b"#pragma once\nint x;\n"[..].into());
+        .push(("a.h".into(), b"#pragma once\nint x;\n"[..].into()));
     sources.defines.set("X", Some("1".into()));
     let inputs = KeyInputs {
         compiler: "compiler",

@@ -3,12 +3,12 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::PoisonError;
 use std::time::{Duration, SystemTime};
 
 use super::store::{self, ENTRY, LOCK, Lock, PART};
 use super::{Cache, CacheMode, Entry, Key};
-use crate::error::{Error, Result};
+use crate::collections::{lock, sort};
+use crate::error::{At, Error, Result};
 
 /// One entry of a cache: one program on one device.
 #[derive(Clone, Debug)]
@@ -60,43 +60,36 @@ impl Cache {
     /// How many entries there are, and their size in bytes. None is read.
     pub fn usage(&self) -> Result<(usize, u64)> {
         let entries = self.list()?.entries;
-        Ok((entries.len(), entries.iter().map(|e| e.size).sum()))
+        Ok((entries.len(), size(&entries)))
     }
 
     /// Reads and verifies every entry. The least recently used comes first.
     pub fn entries(&self) -> Result<Vec<CacheEntry>> {
-        let describe = |found: Found| {
+        let mut entries = Vec::new();
+        for found in &self.list()?.entries {
             let (entry, damage) = match found.read() {
                 Ok(entry) => (entry, None),
-                Err(error) if error.kind() == ErrorKind::NotFound => return None,
-                Err(error) => (Default::default(), Some(error.to_string())),
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                Err(error) => (Entry::default(), Some(format!("{error}"))),
             };
-            Some(CacheEntry {
-                path: found.path,
+            entries.push(CacheEntry {
+                path: found.path.clone(),
                 size: found.size,
                 used: found.used,
                 native: !entry.native.is_empty(),
                 program: entry.program,
                 device: entry.device,
                 damage,
-            })
-        };
-        Ok(self
-            .list()?
-            .entries
-            .into_iter()
-            .filter_map(describe)
-            .collect())
+            });
+        }
+        Ok(entries)
     }
 
     /// Removes damaged entries, what dead builders left, and the least recently
     /// used entries beyond the cap.
     pub fn prune(&self) -> Result<Removed> {
-        let damaged = |found: &Found| {
-            found
-                .read()
-                .is_err_and(|e| e.kind() == ErrorKind::InvalidData)
-        };
+        let damaged =
+            |found: &Found| matches!(found.read(), Err(e) if e.kind() == ErrorKind::InvalidData);
         Ok(self.shrink(self.max_size, self.max_size, damaged)?.0)
     }
 
@@ -108,80 +101,103 @@ impl Cache {
     /// Keeps the cap after a write. Measuring a large folder is slow, so a process does it
     /// on its first write, and again when it has used a small share of the room that was left.
     pub(super) fn note_written(&self, bytes: u64) {
-        let mut allowance = (self.allowance.lock()).unwrap_or_else(PoisonError::into_inner);
-        *allowance = allowance.checked_sub(bytes).unwrap_or_else(|| {
-            let floor = (self.max_size - self.max_size / 10).max(bytes);
-            let shrunk = self.shrink(self.max_size, floor, |_| false);
-            shrunk.map_or(0, |(_, size)| self.max_size.saturating_sub(size) / 64)
-        });
+        let mut allowance = lock(&self.allowance);
+        if bytes <= *allowance {
+            *allowance -= bytes;
+            return;
+        }
+        let floor = (self.max_size - self.max_size / 10).max(bytes);
+        *allowance = match self.shrink(self.max_size, floor, |_| false) {
+            Ok((_, size)) => self.max_size.saturating_sub(size) / 64,
+            Err(_) => 0,
+        };
     }
 
     /// Removes the `doomed`; then, if more than `cap` is left, evicts down to `floor`.
     /// Also returns the size that is left.
-    fn shrink(
-        &self,
-        cap: u64,
-        floor: u64,
-        doomed: impl Fn(&Found) -> bool,
-    ) -> Result<(Removed, u64)> {
+    fn shrink(&self, cap: u64, floor: u64, doomed: fn(&Found) -> bool) -> Result<(Removed, u64)> {
         if self.mode == CacheMode::ReadOnly {
             return Err(Error::Invalid("the cache is read-only".into()));
         }
         let Listing { entries, working } = self.list()?;
-        for found in working {
+        for found in &working {
             // A builder that is alive holds the lock. Dropping ours removes its file.
             if let Ok(Some(_lock)) = Lock::take(found.folder(), &found.key, Duration::ZERO) {
-                let _ = fs::remove_file(&found.path);
+                let _ = fs::remove_file(&*found.path);
             }
         }
-        let (doomed, kept): (Vec<_>, Vec<_>) = entries.into_iter().partition(doomed);
-        let mut size: u64 = kept.iter().map(|found| found.size).sum();
-        let target = if size > cap { floor } else { size };
-        let evicted = kept.iter().take_while(|found| {
-            let over = size > target;
-            size -= if over { found.size } else { 0 };
-            over
-        });
-        let (mut removed, mut failure) = (Removed::default(), None);
-        for found in doomed.iter().chain(evicted) {
-            match fs::remove_file(&found.path) {
-                Ok(()) => {
-                    removed.entries += 1;
-                    removed.bytes += found.size;
-                }
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => failure = Some(Error::io(&found.path)(error)),
+        let (mut removed, mut failure, mut left) = (Removed::default(), None, size(&entries));
+        let mut remove = |found: &Found| match fs::remove_file(&*found.path) {
+            Ok(()) => {
+                removed.entries += 1;
+                removed.bytes += found.size;
+            }
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
+            Err(error) => failure = Some(Error::io(&found.path, error)),
+        };
+        let mut kept = Vec::new();
+        for found in &entries {
+            if doomed(found) {
+                remove(found);
+                left -= found.size;
+            } else {
+                kept.push(found);
             }
         }
-        failure.map_or(Ok((removed, size)), Err)
+        let target = if left > cap { floor } else { left };
+        for found in &kept {
+            if left > target {
+                remove(found);
+                left -= found.size;
+            }
+        }
+        match failure {
+            Some(error) => Err(error),
+            None => Ok((removed, left)),
+        }
     }
 
     fn list(&self) -> Result<Listing> {
         let mut listing = Listing::default();
-        let Some(folder) = self.dir().filter(|folder| folder.exists()) else {
-            return Ok(listing);
+        let files = match self.dir() {
+            Some(folder) if folder.exists() => folder.read_dir().at(folder)?,
+            _ => return Ok(listing),
         };
-        for file in folder.read_dir().map_err(Error::io(folder))?.flatten() {
+        for file in files {
+            let Ok(file) = file else { continue };
             let name = file.file_name();
-            let Some((key, ending)) = name.to_str().and_then(|name| name.split_once('.')) else {
+            let Some((key, ending)) = name.to_str().unwrap_or("").split_once('.') else {
                 continue;
             };
-            let list = match ending.rsplit('.').next() {
+            let list = match ending.rsplit_once('.').unwrap_or(("", ending)).1 {
                 _ if ending == ENTRY => &mut listing.entries,
-                Some(LOCK | PART) => &mut listing.working,
+                LOCK | PART => &mut listing.working,
                 _ => continue,
             };
-            let facts = file.metadata().ok().filter(|facts| !facts.is_dir());
-            list.extend(Key::parse(key).zip(facts).map(|(key, facts)| Found {
-                key,
-                path: file.path(),
-                size: facts.len(),
-                used: facts.modified().unwrap_or(SystemTime::UNIX_EPOCH),
-            }));
+            if let (Some(key), Ok(facts)) = (Key::parse(key), file.metadata())
+                && !facts.is_dir()
+            {
+                list.push(Found {
+                    key,
+                    path: file.path(),
+                    size: facts.len(),
+                    used: facts.modified().unwrap_or(SystemTime::UNIX_EPOCH),
+                });
+            }
         }
-        listing.entries.sort_by_key(|found| (found.used, found.key));
+        sort(&mut listing.entries, &|a, b| {
+            a.used.cmp(&b.used).then(a.key.0[..].cmp(&b.key.0))
+        });
         Ok(listing)
     }
+}
+
+fn size(entries: &[Found]) -> u64 {
+    let mut size = 0;
+    for found in entries {
+        size += found.size;
+    }
+    size
 }
 
 impl Found {

@@ -1,6 +1,5 @@
 //! The choices that go into a context.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -102,49 +101,58 @@ impl OpenClBuilder {
     /// Opens the best device. If its driver refuses, the next candidate is tried.
     pub fn build(&self) -> Result<OpenCl> {
         let candidates = self.candidates()?;
-        let open = |best: &Device| {
-            let beside =
-                |d: &&Device| self.all_devices && d.platform_handle == best.platform_handle;
-            let others = candidates.iter().filter(beside).filter(|d| *d != best);
-            let devices: Vec<_> = [best].into_iter().chain(others).cloned().collect();
-            let handles: Vec<_> = devices.iter().map(|device| device.handle).collect();
-            // SAFETY: all the devices are on this platform, and there are no more properties.
-            let context = unsafe { driver::context::new(best.platform_handle, &handles, &[]) };
-            context.map(|context| (context, devices))
-        };
-        let (context, devices) = open(&candidates[0]).or_else(|refusal| {
-            let next = candidates[1..].iter().find_map(|device| open(device).ok());
-            if let Some((_, devices)) = &next {
-                log::warn!(
-                    "using {}, as {} is out: {refusal}",
-                    devices[0],
-                    candidates[0]
-                );
+        let mut refusal = None;
+        for best in &candidates {
+            let (mut devices, mut handles) = (vec![best.clone()], vec![best.handle]);
+            for other in &candidates {
+                if self.all_devices
+                    && other != best
+                    && other.platform_handle == best.platform_handle
+                {
+                    devices.push(other.clone());
+                    handles.push(other.handle);
+                }
             }
-            next.ok_or(refusal)
-        })?;
-        self.finish(context.into(), devices)
+            // SAFETY: all the devices are on this platform, and there are no more properties.
+            match unsafe { driver::context::new(best.platform_handle, &handles, &[]) } {
+                Ok(context) => {
+                    if let Some(refusal) = refusal {
+                        log::warn!("using {best}, as {} is out: {refusal}", candidates[0]);
+                    }
+                    return self.finish(context.into(), devices);
+                }
+                Err(error) => refusal = refusal.or(Some(error)),
+            }
+        }
+        Err(refusal.expect("there is always a candidate"))
     }
 
     /// Takes a context that exists, with all its devices, instead of choosing any.
     pub fn adopt(&self, context: &ocl::Context) -> Result<OpenCl> {
-        let devices = driver::context::devices(context)?.into_iter();
-        let devices = devices.map(Device::of).collect::<Result<_>>()?;
+        let mut devices = Vec::new();
+        for &handle in &driver::context::devices(context)? {
+            devices.push(Device::of(handle)?);
+        }
         self.finish(context.clone(), devices)
     }
 
     /// Adds the queues and the settings to a context of these devices.
     pub(crate) fn finish(&self, context: ocl::Context, devices: Vec<Device>) -> Result<OpenCl> {
-        let text = |text: &str| Ok::<_, Infallible>(text.to_owned());
-        let more_options = env::setting(None, "OCLKIT_BUILD_OPTIONS", text)?;
+        let mut options = self.options.clone();
+        if let Some(more) = env::text("OCLKIT_BUILD_OPTIONS") {
+            options.push(more);
+        }
         let settings = Settings {
             cache: Cache::new(self.cache_dir.clone(), self.cache_mode, self.cache_max_size)?,
-            options: self.options.iter().cloned().chain(more_options).collect(),
-            dump_dir: (self.dump_dir.clone()).or_else(|| env::path("OCLKIT_DUMP_DIR")),
+            options,
+            dump_dir: self.dump_dir.clone().or(env::path("OCLKIT_DUMP_DIR")),
         };
-        let queues = devices.iter().map(|d| self.queue.create(&context, d));
+        let mut queues = Vec::new();
+        for device in &devices {
+            queues.push(self.queue.create(&context, device)?);
+        }
         Ok(OpenCl(Arc::new(Shared {
-            queues: queues.collect::<Result<_>>()?,
+            queues,
             context,
             devices,
             settings,

@@ -85,15 +85,20 @@ impl OpenCl {
     }
 
     pub(crate) fn place_of(&self, device: &Device) -> Result<usize> {
-        let place = self.devices().iter().position(|own| own == device);
-        place.ok_or_else(|| Error::Invalid(format!("{device} is not in this context")))
+        match self.devices().iter().position(|own| own == device) {
+            Some(place) => Ok(place),
+            None => Err(Error::Invalid(format!("{device} is not in this context"))),
+        }
     }
 }
 
 impl fmt::Display for OpenCl {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let devices: Vec<_> = self.devices().iter().map(Device::to_string).collect();
-        write!(f, "OpenCL on {}", devices.join(" and "))
+        write!(f, "OpenCL on {}", self.device())?;
+        for other in &self.devices()[1..] {
+            write!(f, " and {other}")?;
+        }
+        Ok(())
     }
 }
 

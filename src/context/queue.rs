@@ -67,7 +67,7 @@ impl QueueOptions {
         let out_of_order = ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         device.require(lacking & out_of_order == 0, "out-of-order queues")?;
         let mut properties = Vec::new();
-        for (level, extension, name) in [
+        for &(level, extension, name) in &[
             (self.priority, "cl_khr_priority_hints", 0x1096),
             (self.throttle, "cl_khr_throttle_hints", 0x1097),
         ] {
@@ -79,7 +79,7 @@ impl QueueOptions {
                 )?;
                 let has = device.has_extension(extension) || on_platform.text().contains(extension);
                 device.require(has, extension)?;
-                properties.push([name, level as u64]);
+                properties.extend_from_slice(&[name, level as u64]);
             }
         }
         let flags = CommandQueueProperties::from_bits_truncate(self.flags);
@@ -88,7 +88,7 @@ impl QueueOptions {
         if !properties.is_empty() {
             // PoCL refuses a hint beside this property, even if that is zero.
             if self.flags != 0 {
-                properties.push([ffi::CL_QUEUE_PROPERTIES.into(), self.flags]);
+                properties.extend_from_slice(&[ffi::CL_QUEUE_PROPERTIES.into(), self.flags]);
             }
             // `ocl` cannot wrap a queue that it did not make, but it lets the handle be replaced.
             let old = (device.version < (2, 0)).then_some(device.platform_handle);
@@ -115,7 +115,7 @@ impl OpenCl {
             ffi::CL_QUEUE_PROPERTIES.into(),
             OUT_OF_ORDER_ON_DEVICE_DEFAULT,
         ];
-        driver::context::queue_with(self.context(), device.handle, &[flags], None).map(DeviceQueue)
+        driver::context::queue_with(self.context(), device.handle, &flags, None).map(DeviceQueue)
     }
 }
 
@@ -136,13 +136,12 @@ pub struct Timing {
 impl Timing {
     /// Waits for an event of a [profiling](QueueOptions::profiling) queue and reads its times.
     pub fn of(event: &ocl::Event) -> Result<Self> {
-        let [queued, submitted, started, ended] =
-            driver::context::times(event)?.map(Duration::from_nanos);
+        let [queued, submitted, started, ended] = driver::context::times(event)?;
         Ok(Self {
-            queued,
-            submitted,
-            started,
-            ended,
+            queued: Duration::from_nanos(queued),
+            submitted: Duration::from_nanos(submitted),
+            started: Duration::from_nanos(started),
+            ended: Duration::from_nanos(ended),
         })
     }
 

@@ -2,11 +2,12 @@
 
 use ocl::core::{DeviceId, PlatformId};
 use ocl::ffi;
-use sha2::{Digest, Sha256};
 
 use super::{Device, DeviceType, Family, number, rank, text};
+use crate::collections::{Table, pieces};
 use crate::driver::device as driver;
 use crate::error::{Error, Result};
+use crate::hash;
 
 pub(super) struct Platform {
     handle: PlatformId,
@@ -27,36 +28,37 @@ impl Platform {
 
     /// Lists the platforms without starting their devices.
     pub fn all() -> Vec<Self> {
-        let handles = driver::platforms().unwrap_or_default().into_iter();
-        handles.filter_map(|p| Self::new(p).ok()).collect()
+        let mut all = Vec::new();
+        for &handle in &driver::platforms().unwrap_or_default() {
+            if let Ok(platform) = Self::new(handle) {
+                all.push(platform);
+            }
+        }
+        all
     }
 
-    fn devices(&self) -> Vec<Device> {
-        let handles = driver::devices(self.handle)
-            .inspect_err(|error| log::debug!("{} offers no device: {error}", self.name));
-        (handles.unwrap_or_default().into_iter())
-            .filter(|&handle| number(handle, ffi::CL_DEVICE_AVAILABLE) != 0)
-            .map(|handle| self.describe(handle))
-            .collect()
+    fn devices(&self) -> Vec<DeviceId> {
+        driver::devices(self.handle).unwrap_or_else(|error| {
+            log::debug!("{} offers no device: {error}", self.name);
+            Vec::new()
+        })
     }
 
     fn describe(&self, handle: DeviceId) -> Device {
         let (number, text) = (|what| number(handle, what), |what| text(handle, what));
-        let type_bits = number(ffi::CL_DEVICE_TYPE);
-        let device_type = [
-            (ffi::CL_DEVICE_TYPE_CPU, DeviceType::Cpu),
-            (ffi::CL_DEVICE_TYPE_GPU, DeviceType::Gpu),
-            (ffi::CL_DEVICE_TYPE_ACCELERATOR, DeviceType::Accelerator),
-        ]
-        .into_iter()
-        .find(|(bit, _)| type_bits & bit != 0)
-        .map_or(DeviceType::Custom, |(_, device_type)| device_type);
+        let device_type = match number(ffi::CL_DEVICE_TYPE) {
+            bits if bits & ffi::CL_DEVICE_TYPE_CPU != 0 => DeviceType::Cpu,
+            bits if bits & ffi::CL_DEVICE_TYPE_GPU != 0 => DeviceType::Gpu,
+            bits if bits & ffi::CL_DEVICE_TYPE_ACCELERATOR != 0 => DeviceType::Accelerator,
+            _ => DeviceType::Custom,
+        };
         let (name, version) = (text(ffi::CL_DEVICE_NAME), text(ffi::CL_DEVICE_VERSION));
         let extensions = text(ffi::CL_DEVICE_EXTENSIONS);
         let driver_version = text(ffi::CL_DRIVER_VERSION);
         let lanes = number(ffi::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
         let platform_version = driver::platform_info(self.handle, ffi::CL_PLATFORM_VERSION)
-            .map_or(String::new(), |info| info.text());
+            .unwrap_or_default()
+            .text();
         let mut device = Device {
             id: String::new(),
             reason: String::new(),
@@ -67,7 +69,7 @@ impl Platform {
             vendor: text(ffi::CL_DEVICE_VENDOR),
             platform: self.name.clone(),
             version: parse_version(&version).unwrap_or((1, 0)),
-            extensions: extensions.split_whitespace().map(String::from).collect(),
+            extensions: pieces(extensions.trim(), ' ').into(),
             double: number(ffi::CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
             images: number(ffi::CL_DEVICE_IMAGE_SUPPORT) != 0,
             memory: number(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
@@ -97,28 +99,43 @@ impl Platform {
 
 /// Reads `OpenCL 3.0 and more`.
 fn parse_version(text: &str) -> Option<(u32, u32)> {
-    let (major, minor) = text.split_whitespace().nth(1)?.split_once('.')?;
+    let (major, minor) = text
+        .split_once(' ')?
+        .1
+        .trim_start()
+        .split(' ')
+        .next()?
+        .split_once('.')?;
     Some((major.parse().ok()?, minor.parse().ok()?))
 }
 
-fn by_extension(device: &Device, extension: &str, what: u32) -> Option<Vec<u8>> {
-    let ask = || driver::device_info(device.handle, what).ok();
-    Some(device.has_extension(extension).then(ask)??.0)
+fn by_extension(device: &Device, extension: &str, what: u32) -> Vec<u8> {
+    match device.has_extension(extension) {
+        true => {
+            driver::device_info(device.handle, what)
+                .unwrap_or_default()
+                .0
+        }
+        false => Vec::new(),
+    }
 }
 
 fn uuid(device: &Device) -> Option<[u8; 16]> {
-    let bytes = by_extension(device, "cl_khr_device_uuid", 0x106A)?;
-    bytes.try_into().ok().filter(|uuid| *uuid != [0; 16])
+    let uuid = *by_extension(device, "cl_khr_device_uuid", 0x106A).first_chunk()?;
+    (uuid != [0; 16]).then_some(uuid)
 }
 
 /// The PCI domain, bus, device and function.
 fn pci(device: &Device) -> Option<[u32; 4]> {
-    if let Some(bytes) = by_extension(device, "cl_khr_pci_bus_info", 0x410F) {
-        let words: [[u8; 4]; 4] = bytes.as_chunks().0.try_into().ok()?;
-        return Some(words.map(u32::from_ne_bytes));
+    let bytes = by_extension(device, "cl_khr_pci_bus_info", 0x410F);
+    if bytes.len() == 16 {
+        let word = |at: usize| {
+            u32::from_ne_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
+        };
+        return Some([word(0), word(4), word(8), word(12)]);
     }
-    match *by_extension(device, "cl_amd_device_attribute_query", 0x4037)? {
-        [1, .., bus, slot, function] => Some([0, bus, slot, function].map(u32::from)),
+    match *by_extension(device, "cl_amd_device_attribute_query", 0x4037) {
+        [1, .., bus, slot, function] => Some([0, bus.into(), slot.into(), function.into()]),
         _ => None,
     }
 }
@@ -126,27 +143,40 @@ fn pci(device: &Device) -> Option<[u32; 4]> {
 /// The driver's short name, and a digest of what best tells the card from others.
 fn id(device: &Device) -> String {
     let digest = match (device.uuid, device.pci) {
-        (Some(uuid), _) => Sha256::digest(uuid),
-        (_, pci) => Sha256::digest(format!("{} {:?}", device.name, pci.unwrap_or_default())),
+        (Some(uuid), _) => hash::bytes(&uuid),
+        (_, pci) => hash::bytes(format!("{} {:?}", device.name, pci.unwrap_or([0; 4])).as_bytes()),
     };
-    format!("{}-{}", device.family.name(), hex::encode(&digest[..4]))
+    format!("{}-{}", device.family.name(), hash::hex(&digest[..4]))
 }
 
-/// The devices of these platforms. Twins with the same id are numbered in the driver's order.
-pub(super) fn devices<'a>(platforms: impl IntoIterator<Item = &'a Platform>) -> Vec<Device> {
-    let mut devices: Vec<_> = platforms.into_iter().flat_map(Platform::devices).collect();
-    for at in (1..devices.len()).rev() {
-        let (before, rest) = devices.split_at_mut(at);
-        match before.iter().filter(|twin| twin.id == rest[0].id).count() {
-            0 => {}
-            twins => rest[0].id += &format!("-{}", twins + 1),
+/// The devices of the platforms that are `wanted`. Twins with the same id are numbered in the driver's order.
+pub(super) fn devices(platforms: &[Platform], wanted: &dyn Fn(&Platform) -> bool) -> Vec<Device> {
+    let (mut devices, mut counts) = (Vec::new(), Table::new());
+    for platform in platforms {
+        if !wanted(platform) {
+            continue;
+        }
+        for &handle in &platform.devices() {
+            if number(handle, ffi::CL_DEVICE_AVAILABLE) == 0 {
+                continue;
+            }
+            let mut device = platform.describe(handle);
+            let count = counts.get(device.id.as_str()).unwrap_or(&0) + 1;
+            counts.insert(device.id.clone(), count);
+            if count > 1 {
+                device.id += &format!("-{count}");
+            }
+            devices.push(device);
         }
     }
     devices
 }
 
 pub(super) fn no_driver(platforms: &[Platform]) -> Error {
-    let names: Vec<_> = platforms.iter().map(|p| p.name.as_str()).collect();
+    let mut names = Vec::new();
+    for platform in platforms {
+        names.push(platform.name.clone());
+    }
     let found = match names[..] {
         [] => "no driver is installed, or none loads".into(),
         _ => format!("the installed drivers ({}) offer none", names.join(", ")),
@@ -157,11 +187,14 @@ pub(super) fn no_driver(platforms: &[Platform]) -> Error {
 impl Device {
     /// Describes a device that someone else has chosen.
     pub(crate) fn of(handle: DeviceId) -> Result<Self> {
-        let platform = Platform::new(driver::platform_of(handle)?)?;
-        let listed = devices([&platform])
-            .into_iter()
-            .find(|d| d.handle == handle);
-        let mut device = listed.unwrap_or_else(|| platform.describe(handle));
+        let platform = [Platform::new(driver::platform_of(handle)?)?];
+        let mut device = match devices(&platform, &|_| true)
+            .iter()
+            .find(|d| d.handle == handle)
+        {
+            Some(listed) => listed.clone(),
+            None => platform[0].describe(handle),
+        };
         device.reason = "the context has it".into();
         Ok(device)
     }

@@ -48,13 +48,21 @@ const HARMLESS: [&str; 14] = [
 
 impl Family {
     pub(super) fn of(platform_name: &str) -> Self {
-        let known = NAMES.iter().find(|row| platform_name.contains(row.2));
-        known.map_or(Self::Other, |row| row.0)
+        for &(family, _, part) in &NAMES {
+            if platform_name.contains(part) {
+                return family;
+            }
+        }
+        Self::Other
     }
 
     pub(super) fn name(self) -> &'static str {
-        let known = NAMES.iter().find(|row| row.0 == self);
-        known.map_or("opencl", |row| row.1)
+        for &(family, name, _) in &NAMES {
+            if family == self {
+                return name;
+            }
+        }
+        "opencl"
     }
 
     /// The driver's own variables that may change the code that it generates.
@@ -70,7 +78,7 @@ impl Family {
             Self::Apple | Self::Other => &["CLVK_CLSPV_"],
         };
         env::matching(|name| {
-            prefixes.iter().any(|prefix| name.starts_with(prefix)) && !HARMLESS.contains(&name)
+            prefixes.iter().any(|&prefix| name.starts_with(prefix)) && !HARMLESS.contains(&name)
         })
     }
 }

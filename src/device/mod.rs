@@ -124,7 +124,10 @@ impl Device {
 
     /// An error that names the feature, unless the device `has` it.
     pub(crate) fn require(&self, has: bool, feature: &str) -> Result<()> {
-        has.then_some(()).ok_or_else(|| Error::Unsupported {
+        if has {
+            return Ok(());
+        }
+        Err(Error::Unsupported {
             device: self.name.clone(),
             feature: feature.into(),
         })
@@ -132,11 +135,15 @@ impl Device {
 }
 
 fn number(device: DeviceId, what: u32) -> u64 {
-    driver::device::device_info(device, what).map_or(0, |info| info.number())
+    driver::device::device_info(device, what)
+        .unwrap_or_default()
+        .number()
 }
 
 fn text(device: DeviceId, what: u32) -> String {
-    driver::device::device_info(device, what).map_or(String::new(), |info| info.text())
+    driver::device::device_info(device, what)
+        .unwrap_or_default()
+        .text()
 }
 
 impl PartialEq for Device {

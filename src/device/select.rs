@@ -23,17 +23,20 @@ impl Selector {
     /// Whether this selects the device.
     pub fn matches(&self, device: &Device) -> bool {
         match &*self.0.to_lowercase() {
-            "gpu" | "cpu" | "accelerator" | "custom" => {
-                self.0.eq_ignore_ascii_case(&device.device_type.to_string())
+            kind @ ("gpu" | "cpu" | "accelerator" | "custom") => {
+                *kind == format!("{}", device.device_type)
             }
             "discrete" => device.class == Class::Discrete,
             "integrated" => device.class == Class::Integrated,
             id if id == device.id => true,
-            part => [&device.name, &device.vendor, &device.platform]
-                .map(String::as_str)
-                .iter()
-                .chain([&device.family.name()])
-                .any(|name| contains(name, part)),
+            part => [
+                &*device.name,
+                &device.vendor,
+                &device.platform,
+                device.family.name(),
+            ]
+            .iter()
+            .any(|name| contains(name, part)),
         }
     }
 
@@ -45,7 +48,7 @@ impl Selector {
 }
 
 fn contains(name: &str, part: &str) -> bool {
-    name.to_lowercase().contains(&part.to_lowercase())
+    name.to_lowercase().contains(&*part.to_lowercase())
 }
 
 impl FromStr for Selector {
@@ -145,14 +148,14 @@ impl Choice {
     pub(super) fn ranked(&self, selector: Option<&Selector>) -> Result<Vec<Device>> {
         let platforms = Platform::all();
         // A selector that names a driver is answered by it, and the others are not started.
-        let named = (platforms.iter()).filter(|p| selector.is_some_and(|s| s.names(p)));
-        let mut chosen = self.among(discover::devices(named), selector);
+        let named = |platform: &Platform| matches!(selector, Some(s) if s.names(platform));
+        let mut chosen = self.among(&discover::devices(&platforms, &named), selector);
         if chosen.is_empty() {
-            let all = discover::devices(&platforms);
+            let all = discover::devices(&platforms, &|_| true);
             if all.is_empty() {
                 return Err(discover::no_driver(&platforms));
             }
-            chosen = self.among(all.clone(), selector);
+            chosen = self.among(&all, selector);
             if chosen.is_empty() {
                 return Err(self.no_match(&all, selector));
             }
@@ -160,25 +163,43 @@ impl Choice {
         Ok(chosen)
     }
 
-    pub(super) fn among(&self, mut all: Vec<Device>, selector: Option<&Selector>) -> Vec<Device> {
-        all.retain(|device| {
-            selector.is_none_or(|selector| selector.matches(device))
-                && self.required.iter().all(|want| want.matches(device))
+    pub(super) fn among(&self, all: &[Device], selector: Option<&Selector>) -> Vec<Device> {
+        let mut kept = Vec::new();
+        for device in all {
+            if selector.is_none_or(|selector| selector.matches(device))
+                && count(&self.required, device) == self.required.len()
                 && self.filters.iter().all(|filter| filter(device))
-        });
-        rank(all, |device| {
-            self.preferred.iter().filter(|w| w.matches(device)).count()
-        })
+            {
+                kept.push(device.clone());
+            }
+        }
+        rank(kept, &|device| count(&self.preferred, device))
     }
 
     fn no_match(&self, all: &[Device], selector: Option<&Selector>) -> Error {
-        let wanted: Vec<_> = (selector.iter().map(|s| format!("the selector `{s}`")))
-            .chain((self.required.iter()).map(|want| format!("the requirement of {want}")))
-            .chain(self.filters.first().map(|_| "the program's filter".into()))
-            .collect();
-        Error::NoDevice {
-            wanted: wanted.join(" and "),
-            devices: all.iter().map(Device::to_string).collect(),
+        let (mut wanted, mut devices) = (Vec::new(), Vec::new());
+        if let Some(selector) = selector {
+            wanted.push(format!("the selector `{selector}`"));
         }
+        for want in &self.required {
+            wanted.push(format!("the requirement of {want}"));
+        }
+        if !self.filters.is_empty() {
+            wanted.push("the program's filter".into());
+        }
+        for device in all {
+            devices.push(format!("{device}"));
+        }
+        let wanted = wanted.join(" and ");
+        Error::NoDevice { wanted, devices }
     }
+}
+
+/// How many of these the device has.
+fn count(wants: &[Want], device: &Device) -> usize {
+    let mut count = 0;
+    for want in wants {
+        count += usize::from(want.matches(device));
+    }
+    count
 }

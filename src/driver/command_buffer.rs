@@ -7,8 +7,9 @@ use ocl::core::{CommandQueue, Kernel, PlatformId};
 use ocl::ffi::{cl_command_queue, cl_event, cl_kernel};
 
 use super::kernel::Sizes;
-use super::{check, create, extension};
-use crate::error::{Error, Result};
+use super::library::{extension, function};
+use super::{check, create};
+use crate::error::Result;
 
 type Handle = *mut c_void;
 type Create =
@@ -59,19 +60,15 @@ impl CommandBuffer {
         launches: impl Iterator<Item = (&'a Kernel, &'a Sizes)>,
     ) -> Result<Self> {
         const CL_COMMAND_BUFFER_FLAGS_KHR: u64 = 0x1293;
-        let missing = || Error::Invalid("a function of cl_khr_command_buffer is missing".into());
         // SAFETY: the caller vouches for the prototypes and the arguments; the handles are live.
         unsafe {
-            let new: Create =
-                extension(platform, c"clCreateCommandBufferKHR").ok_or_else(missing)?;
-            let record: Record =
-                extension(platform, c"clCommandNDRangeKernelKHR").ok_or_else(missing)?;
-            let finalize: Simple =
-                extension(platform, c"clFinalizeCommandBufferKHR").ok_or_else(missing)?;
+            let new: Create = function(extension(platform, c"clCreateCommandBufferKHR")?);
+            let record: Record = function(extension(platform, c"clCommandNDRangeKernelKHR")?);
+            let finalize: Simple = function(extension(platform, c"clFinalizeCommandBufferKHR")?);
             let properties = [CL_COMMAND_BUFFER_FLAGS_KHR, flags, 0];
             let buffer = Self {
-                enqueue: extension(platform, c"clEnqueueCommandBufferKHR").ok_or_else(missing)?,
-                release: extension(platform, c"clReleaseCommandBufferKHR").ok_or_else(missing)?,
+                enqueue: function(extension(platform, c"clEnqueueCommandBufferKHR")?),
+                release: function(extension(platform, c"clReleaseCommandBufferKHR")?),
                 handle: create("clCreateCommandBufferKHR", |code| {
                     new(1, &queue.as_ptr(), properties.as_ptr(), code)
                 })?,

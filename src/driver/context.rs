@@ -5,18 +5,17 @@ use std::ptr::{null, null_mut};
 use ocl::core::{CommandQueue, Context, DeviceId, Event, PlatformId};
 use ocl::ffi::{self, cl_command_queue, cl_context, cl_device_id};
 
-use super::{check, create, info, newer_functions};
+use super::{check, create, info, library};
 use crate::error::{Error, Result};
 
 type CreateQueue =
     unsafe extern "system" fn(cl_context, cl_device_id, *const u64, *mut i32) -> cl_command_queue;
 
-newer_functions! {
-    fn clCreateCommandQueueWithProperties(cl_context, cl_device_id, *const u64, *mut i32) -> cl_command_queue;
-}
-
-pub(super) fn raw_devices(devices: &[DeviceId]) -> Vec<cl_device_id> {
-    devices.iter().map(DeviceId::as_raw).collect()
+/// A list of devices in the form that the C API takes.
+pub(super) fn device_list(devices: &[DeviceId]) -> (u32, *const cl_device_id) {
+    // A `DeviceId` holds one handle, and at this size it holds nothing else.
+    const _: () = assert!(size_of::<DeviceId>() == size_of::<cl_device_id>());
+    (devices.len() as u32, devices.as_ptr().cast())
 }
 
 /// Makes a context. `more` holds further properties, each a name and a value.
@@ -29,13 +28,16 @@ pub(crate) unsafe fn new(
     devices: &[DeviceId],
     more: &[[isize; 2]],
 ) -> Result<Context> {
-    let platform = [
+    let mut properties = vec![
         ffi::CL_CONTEXT_PLATFORM as isize,
         platform.as_ptr() as isize,
     ];
-    let properties = [&platform, more.as_flattened(), &[0]].concat();
-    let devices = raw_devices(devices);
-    let (count, list) = (devices.len() as u32, devices.as_ptr());
+    for &[name, value] in more {
+        properties.push(name);
+        properties.push(value);
+    }
+    properties.push(0);
+    let (count, list) = device_list(devices);
     // SAFETY: the list ends in zero, the caller vouches for its handles, and we own the result.
     unsafe {
         let raw = create("clCreateContext", |code| {
@@ -47,29 +49,33 @@ pub(crate) unsafe fn new(
 
 pub(crate) fn devices(context: &Context) -> Result<Vec<DeviceId>> {
     let found = info!(clGetContextInfo(context.as_ptr(), ffi::CL_CONTEXT_DEVICES))?;
-    // SAFETY: these are the live context's own devices.
-    let wrap = |raw| unsafe { DeviceId::from_raw(raw) };
-    Ok(found.handles().map(wrap).collect())
+    let mut devices = Vec::new();
+    for &raw in &found.words() {
+        // SAFETY: these are the live context's own devices.
+        devices.push(unsafe { DeviceId::from_raw(raw as cl_device_id) });
+    }
+    Ok(devices)
 }
 
-/// Makes a queue from a property list, through OpenCL 2 or else `cl_khr_create_command_queue`.
+/// Makes a queue from a list of names and values, through OpenCL 2 or else `cl_khr_create_command_queue`.
 pub(crate) fn queue_with(
     context: &Context,
     device: DeviceId,
-    properties: &[[u64; 2]],
+    properties: &[u64],
     by_extension: Option<PlatformId>,
 ) -> Result<CommandQueue> {
-    let call = "clCreateCommandQueueWithProperties";
-    let function: CreateQueue = match by_extension {
-        None => clCreateCommandQueueWithProperties()?,
-        // SAFETY: the extension's function has the prototype of the core one.
-        Some(on) => unsafe { super::extension(on, c"clCreateCommandQueueWithPropertiesKHR") }
-            .ok_or_else(|| Error::Invalid(format!("the driver has no {call}")))?,
-    };
-    let properties = [properties.as_flattened(), &[0]].concat();
-    // SAFETY: the handles are live, the list ends in zero, and we own the result.
+    let address = library::core_or_extension(
+        c"clCreateCommandQueueWithProperties",
+        c"clCreateCommandQueueWithPropertiesKHR",
+        by_extension,
+    )?;
+    let mut properties = properties.to_vec();
+    properties.push(0);
+    // SAFETY: both functions have this prototype, the handles are live, the list ends
+    // in zero, and we own the result.
     unsafe {
-        let raw = create(call, |code| {
+        let function: CreateQueue = library::function(address);
+        let raw = create("clCreateCommandQueueWithProperties", |code| {
             function(context.as_ptr(), device.as_raw(), properties.as_ptr(), code)
         })?;
         Ok(CommandQueue::from_raw_create_ptr(raw))
@@ -114,11 +120,13 @@ pub(crate) fn times(event: &ocl::Event) -> Result<[u64; 4]> {
     // SAFETY: the list holds one live event.
     let (code, raw) = unsafe { (ffi::clWaitForEvents(count, list), *list) };
     check("clWaitForEvents", code)?;
-    let mut times = [0; 4];
-    for (what, time) in (ffi::CL_PROFILING_COMMAND_QUEUED..).zip(&mut times) {
-        *time = info!(clGetEventProfilingInfo(raw, what))?.number();
-    }
-    Ok(times)
+    let time = |what| Ok::<_, Error>(info!(clGetEventProfilingInfo(raw, what))?.number());
+    Ok([
+        time(ffi::CL_PROFILING_COMMAND_QUEUED)?,
+        time(ffi::CL_PROFILING_COMMAND_SUBMIT)?,
+        time(ffi::CL_PROFILING_COMMAND_START)?,
+        time(ffi::CL_PROFILING_COMMAND_END)?,
+    ])
 }
 
 /// Runs an enqueue, and keeps its event if one is wanted.

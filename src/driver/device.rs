@@ -7,45 +7,54 @@ use std::sync::Mutex;
 use ocl::core::{DeviceId, PlatformId};
 use ocl::ffi;
 
-use super::{Info, check, info};
+use super::{Info, check, info, made_or_error};
+use crate::collections::lock;
 use crate::error::Result;
 
 /// Runs a call that lists handles: for the count, then for the list.
 fn list(
     call: &'static str,
-    get: impl Fn(u32, *mut *mut c_void, *mut u32) -> i32,
-) -> Result<Vec<*mut c_void>> {
+    get: &dyn Fn(u32, *mut *mut c_void, *mut u32) -> i32,
+) -> Result<Vec<usize>> {
     // Loaders and drivers start up inside these calls, and not all of them take a lock.
     static STARTING: Mutex<()> = Mutex::new(());
-    let _alone = STARTING.lock();
+    let _alone = lock(&STARTING);
     let mut count = 0;
     check(call, get(0, null_mut(), &mut count))?;
-    let mut handles = vec![null_mut(); count as usize];
+    let mut handles = vec![0; count as usize];
     if count > 0 {
-        check(call, get(count, handles.as_mut_ptr(), null_mut()))?;
+        check(call, get(count, handles.as_mut_ptr().cast(), null_mut()))?;
     }
-    handles.retain(|handle| !handle.is_null());
     Ok(handles)
 }
 
 pub(crate) fn platforms() -> Result<Vec<PlatformId>> {
-    // SAFETY: `list` passes room for `n` handles, and returns only what the loader wrote.
+    let mut platforms = Vec::new();
+    // SAFETY: `list` passes room for `n` handles, and those that are not null are the loader's.
     unsafe {
-        let found = list("clGetPlatformIDs", |n, out, count| {
-            ffi::clGetPlatformIDs(n, out, count)
-        })?;
-        Ok(found.into_iter().map(|p| PlatformId::from_raw(p)).collect())
+        let get = |n, out, count| ffi::clGetPlatformIDs(n, out, count);
+        for &raw in &list("clGetPlatformIDs", &get)? {
+            if raw != 0 {
+                platforms.push(PlatformId::from_raw(raw as *mut c_void));
+            }
+        }
     }
+    Ok(platforms)
 }
 
 pub(crate) fn devices(platform: PlatformId) -> Result<Vec<DeviceId>> {
-    // SAFETY: `list` passes room for `n` handles, and returns only what the driver wrote.
+    let (mut devices, platform) = (Vec::new(), platform.as_ptr());
+    // SAFETY: `list` passes room for `n` handles, and those that are not null are the driver's.
     unsafe {
-        let found = list("clGetDeviceIDs", |n, out, count| {
-            ffi::clGetDeviceIDs(platform.as_ptr(), ffi::CL_DEVICE_TYPE_ALL, n, out, count)
-        })?;
-        Ok(found.into_iter().map(|d| DeviceId::from_raw(d)).collect())
+        let get =
+            |n, out, count| ffi::clGetDeviceIDs(platform, ffi::CL_DEVICE_TYPE_ALL, n, out, count);
+        for &raw in &list("clGetDeviceIDs", &get)? {
+            if raw != 0 {
+                devices.push(DeviceId::from_raw(raw as *mut c_void));
+            }
+        }
     }
+    Ok(devices)
 }
 
 pub(crate) fn platform_info(platform: PlatformId, what: u32) -> Result<Info> {
@@ -57,10 +66,9 @@ pub(crate) fn device_info(device: DeviceId, what: u32) -> Result<Info> {
 }
 
 pub(crate) fn platform_of(device: DeviceId) -> Result<PlatformId> {
-    let call = "clGetDeviceInfo";
-    let mut handles = device_info(device, ffi::CL_DEVICE_PLATFORM)?.handles();
-    let handle = super::create(call, |_| handles.next().unwrap_or(null_mut()))?;
-    // SAFETY: the driver named this platform, and `create` refused null.
+    let handle = device_info(device, ffi::CL_DEVICE_PLATFORM)?.handle();
+    let handle = made_or_error("clGetDeviceInfo", handle, 0)?;
+    // SAFETY: the driver named this platform, and it is not null.
     Ok(unsafe { PlatformId::from_raw(handle) })
 }
 
@@ -69,13 +77,13 @@ pub(crate) fn extension_version(device: DeviceId, name: &str) -> Option<[u32; 3]
     const CL_DEVICE_EXTENSIONS_WITH_VERSION: u32 = 0x1060;
     let table = device_info(device, CL_DEVICE_EXTENSIONS_WITH_VERSION).ok()?;
     // Each row is a packed version and 64 bytes of name.
-    table.0.chunks_exact(68).find_map(|row| {
-        let (version, rest) = row.split_first_chunk()?;
-        let v = u32::from_ne_bytes(*version);
-        (rest.split(|&b| b == 0).next()? == name.as_bytes()).then_some([
-            v >> 22,
-            v >> 12 & 0x3ff,
-            v & 0xfff,
-        ])
-    })
+    let mut rest = &*table.0;
+    while let Some(([a, b, c, d, own @ ..], more)) = rest.split_at_checked(68) {
+        if let Some([0, ..]) = own.strip_prefix(name.as_bytes()) {
+            let version = u32::from_ne_bytes([*a, *b, *c, *d]);
+            return Some([version >> 22, version >> 12 & 0x3ff, version & 0xfff]);
+        }
+        rest = more;
+    }
+    None
 }

@@ -6,8 +6,9 @@ use std::ptr::{null, null_mut};
 use ocl::core::{CommandQueue, Mem, PlatformId};
 use ocl::ffi::{self, cl_device_id, cl_mem};
 
+use super::library::{LOADER, extension, function};
 use super::{check, create};
-use crate::error::{Error, Result};
+use crate::error::Result;
 
 /// The platform's device that drives a GL context, or null.
 ///
@@ -45,7 +46,7 @@ pub(crate) unsafe fn driving_device(
         if cfg!(target_vendor = "apple") {
             // Apple answers only about an OpenCL context, here one of the whole share group.
             let call = "clGetGLContextInfoAPPLE";
-            let ask: AskApple = super::newer(call)?;
+            let ask: AskApple = function(LOADER.address(c"clGetGLContextInfoAPPLE")?);
             let group = create("clCreateContext", |code| {
                 ffi::clCreateContext(list, 0, null(), None, null_mut(), code)
             })?;
@@ -58,8 +59,7 @@ pub(crate) unsafe fn driving_device(
         } else {
             let call = "clGetGLContextInfoKHR";
             let ask: ffi::clGetGLContextInfoKHR_fn =
-                super::extension(platform, c"clGetGLContextInfoKHR")
-                    .ok_or_else(|| Error::Gl(format!("the driver has no {call}")))?;
+                function(extension(platform, c"clGetGLContextInfoKHR")?);
             let what = ffi::CL_CURRENT_DEVICE_FOR_GL_CONTEXT_KHR;
             check(call, ask(list, what, size, to, null_mut()))?;
         }

@@ -3,10 +3,11 @@
 //! No call gives it out, but the driver keeps it in a cache on disk. An entry there is a
 //! header, a key (the driver's date, the PTX, a NUL, the assembler's options) and a cubin.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
+use crate::collections::split;
 use crate::env;
 
 /// A version of four bytes, then the key's length, the cubin's and a hash, of eight each.
@@ -45,25 +46,36 @@ impl Jit {
             false => Some(dirs::home_dir()?.join(".nv/ComputeCache")),
         };
         let cache = env::path("CUDA_CACHE_PATH").or_else(default);
-        cache.map_or(Vec::new(), |cache| self.find_in(&cache, ptx))
+        match cache {
+            Some(cache) => self.find_in(&cache, ptx),
+            None => Vec::new(),
+        }
     }
 
     fn find_in(self, cache: &Path, ptx: &[u8]) -> Vec<Vec<u8>> {
         // A program's binary ends in two NULs, where the key has one.
-        let ptx = ptx.split_inclusive(|&byte| byte == 0).next().unwrap_or(ptx);
-        let inside = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
-        let files = inside(cache.into())
-            .flat_map(|first| inside(first.path()))
-            .flat_map(|second| inside(second.path()));
-        let found = files.map(|file| file.path()).filter_map(|path| {
-            let (mut file, mut entry) = (File::open(path).ok()?, vec![0; HEADER]);
-            file.read_exact(&mut entry).ok()?;
-            // The cache can hold gigabytes, so an entry is read only if its key's length fits.
-            let extra = number(&entry, 4)?.checked_sub(ptx.len() as u64)?;
-            (extra < KEY_EXTRA).then(|| file.read_to_end(&mut entry).ok())??;
-            self.cubin(&entry, ptx).map(Vec::from)
-        });
-        found.collect()
+        let ptx = &ptx[..memchr::memchr(0, ptx).map_or(ptx.len(), |at| at + 1)];
+        let mut found = Vec::new();
+        self.search(cache, 3, ptx, &mut found);
+        found
+    }
+
+    /// Looks in the entries that lie this many levels down.
+    fn search(self, path: &Path, levels: u8, ptx: &[u8], found: &mut Vec<Vec<u8>>) -> Option<()> {
+        if levels > 0 {
+            for inside in path.read_dir().ok()? {
+                self.search(&inside.ok()?.path(), levels - 1, ptx, found);
+            }
+            return Some(());
+        }
+        let (mut file, mut entry) = (File::open(path).ok()?, vec![0; HEADER]);
+        file.read_exact(&mut entry).ok()?;
+        // The cache can hold gigabytes, so an entry is read only if its key's length fits.
+        if number(&entry, 4)?.checked_sub(ptx.len() as u64)? < KEY_EXTRA {
+            file.read_to_end(&mut entry).ok()?;
+            found.push(self.cubin(&entry, ptx)?.to_vec());
+        }
+        Some(())
     }
 
     /// The entry's cubin, if it was made from this PTX with these options.
@@ -72,9 +84,9 @@ impl Jit {
         let (key, cubin) = entry.get(HEADER..)?.split_at_checked(length)?;
         let options = &key[memchr::memmem::find(key, ptx)? + ptx.len()..];
         let value = |name| {
-            let mut words = str::from_utf8(options).ok()?.split(' ');
-            words.find(|word| *word == name)?;
-            words.next()?.parse().ok()
+            let words = split(str::from_utf8(options).ok()?, ' ');
+            let at = words.iter().position(|word| *word == name)?;
+            words.get(at + 1)?.parse().ok()
         };
         let theirs = Self {
             max_registers: value("--maxrregcount"),
@@ -93,6 +105,8 @@ fn number(entry: &[u8], at: usize) -> Option<u64> {
 
 #[cfg(test)]
 mod tests {
+    use std::fs;
+
     use super::*;
 
     #[test]

@@ -7,14 +7,15 @@ use ocl::core::{CommandQueue, DeviceId, Event, Kernel, Program};
 use ocl::ffi::{self, cl_kernel};
 
 use super::context::{wait_list, with_event};
+use super::library::newer_functions;
 use super::program::c_string;
-use super::{check, create, info, newer_functions};
+use super::{check, create, info};
 use crate::error::Result;
 use crate::signature::{Kind, Param, Signature};
 
 newer_functions! {
-    fn clSetKernelArgSVMPointer(cl_kernel, u32, *const c_void) -> i32;
-    fn clSetKernelExecInfo(cl_kernel, u32, usize, *const c_void) -> i32;
+    fn clSetKernelArgSVMPointer(kernel: cl_kernel, index: u32, value: *const c_void) -> i32;
+    fn clSetKernelExecInfo(kernel: cl_kernel, what: u32, size: usize, value: *const c_void) -> i32;
 }
 
 /// What a kernel allows and uses on one device.
@@ -68,23 +69,19 @@ pub(crate) fn sibling(kernel: &Kernel, name: &str) -> Result<Kernel> {
     new(&kernel.program()?, name)
 }
 
-pub(crate) fn context(kernel: &Kernel) -> Result<Option<ffi::cl_context>> {
-    Ok(
-        info!(clGetKernelInfo(kernel.as_ptr(), ffi::CL_KERNEL_CONTEXT))?
-            .handles()
-            .next(),
-    )
+pub(crate) fn context(kernel: &Kernel) -> Result<ffi::cl_context> {
+    Ok(info!(clGetKernelInfo(kernel.as_ptr(), ffi::CL_KERNEL_CONTEXT))?.handle())
 }
 
 pub(crate) fn signature(kernel: &Kernel) -> Result<Signature> {
     let raw = kernel.as_ptr();
     let name = info!(clGetKernelInfo(raw, ffi::CL_KERNEL_FUNCTION_NAME))?.text();
-    let count = info!(clGetKernelInfo(raw, ffi::CL_KERNEL_NUM_ARGS))?.number() as u32;
-    let params = (0..count).map(|index| param(kernel, index).unwrap_or_default());
-    Ok(Signature {
-        name,
-        params: params.collect(),
-    })
+    let count = info!(clGetKernelInfo(raw, ffi::CL_KERNEL_NUM_ARGS))?.number() as usize;
+    let mut params = Vec::new();
+    for index in 0..count {
+        params.push(param(kernel, index as u32).unwrap_or_default());
+    }
+    Ok(Signature { name, params })
 }
 
 fn param(kernel: &Kernel, index: u32) -> Result<Param> {
@@ -106,21 +103,23 @@ fn param(kernel: &Kernel, index: u32) -> Result<Param> {
     Ok(Param {
         kind,
         type_name,
-        name: ask(ffi::CL_KERNEL_ARG_NAME).map_or(String::new(), |name| name.text()),
+        name: ask(ffi::CL_KERNEL_ARG_NAME).unwrap_or_default().text(),
     })
 }
 
 pub(crate) fn work_group(kernel: &Kernel, device: DeviceId) -> Result<WorkGroup> {
     let (kernel, device) = (kernel.as_ptr(), device.as_raw());
-    let ask = |what| info!(clGetKernelWorkGroupInfo(kernel, device, what)).map(|i| i.number());
-    let what = ffi::CL_KERNEL_COMPILE_WORK_GROUP_SIZE;
-    let required = info!(clGetKernelWorkGroupInfo(kernel, device, what))?.sizes();
+    let ask = |what| info!(clGetKernelWorkGroupInfo(kernel, device, what));
     Ok(WorkGroup {
-        required_size: required.try_into().ok().filter(|size| *size != [0; 3]),
-        max_size: ask(ffi::CL_KERNEL_WORK_GROUP_SIZE)? as usize,
-        preferred_multiple: ask(ffi::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)? as usize,
-        local_memory: ask(ffi::CL_KERNEL_LOCAL_MEM_SIZE)?,
-        private_memory: ask(ffi::CL_KERNEL_PRIVATE_MEM_SIZE)?,
+        required_size: match *ask(ffi::CL_KERNEL_COMPILE_WORK_GROUP_SIZE)?.words() {
+            [x, y, z] if x > 0 => Some([x, y, z]),
+            _ => None,
+        },
+        max_size: ask(ffi::CL_KERNEL_WORK_GROUP_SIZE)?.number() as usize,
+        preferred_multiple: ask(ffi::CL_KERNEL_PREFERRED_WORK_GROUP_SIZE_MULTIPLE)?.number()
+            as usize,
+        local_memory: ask(ffi::CL_KERNEL_LOCAL_MEM_SIZE)?.number(),
+        private_memory: ask(ffi::CL_KERNEL_PRIVATE_MEM_SIZE)?.number(),
     })
 }
 
@@ -144,7 +143,7 @@ pub(crate) unsafe fn set_arg(
 #[inline]
 pub(crate) unsafe fn set_svm_arg(kernel: &Kernel, index: u32, value: *const c_void) -> Result<()> {
     // SAFETY: the kernel is live, and the pointer is only stored.
-    let code = unsafe { clSetKernelArgSVMPointer()?(kernel.as_ptr(), index, value) };
+    let code = unsafe { clSetKernelArgSVMPointer(kernel.as_ptr(), index, value) }?;
     check("clSetKernelArgSVMPointer", code)
 }
 
@@ -152,10 +151,10 @@ pub(crate) unsafe fn set_svm_arg(kernel: &Kernel, index: u32, value: *const c_vo
 /// The device must have SVM, and each address must be in a live allocation.
 pub(crate) unsafe fn set_svm_pointers(kernel: &Kernel, addresses: &[usize]) -> Result<()> {
     const CL_KERNEL_EXEC_INFO_SVM_PTRS: u32 = 0x11B6;
-    let (set, what) = (clSetKernelExecInfo()?, CL_KERNEL_EXEC_INFO_SVM_PTRS);
+    let (kernel, what) = (kernel.as_ptr(), CL_KERNEL_EXEC_INFO_SVM_PTRS);
     let (size, list) = (size_of_val(addresses), addresses.as_ptr().cast());
     // SAFETY: the kernel is live, and the list holds `size` bytes of pointers.
-    let code = unsafe { set(kernel.as_ptr(), what, size, list) };
+    let code = unsafe { clSetKernelExecInfo(kernel, what, size, list) }?;
     check("clSetKernelExecInfo", code)
 }
 

@@ -6,15 +6,24 @@ use std::ptr::{null, null_mut};
 use ocl::core::{CommandQueue, Context, Mem};
 use ocl::ffi::{self, cl_command_queue, cl_context, cl_event, cl_mem};
 
-use super::{check, create, info, newer_functions};
+use super::library::newer_functions;
+use super::{check, create, info, made_or_error};
 use crate::error::Result;
 
 newer_functions! {
-    fn clSVMAlloc(cl_context, u64, usize, u32) -> *mut c_void;
-    fn clSVMFree(cl_context, *mut c_void);
-    fn clEnqueueSVMMap(cl_command_queue, u32, u64, *mut c_void, usize, u32, *const cl_event, *mut cl_event) -> i32;
-    fn clEnqueueSVMUnmap(cl_command_queue, *mut c_void, u32, *const cl_event, *mut cl_event) -> i32;
-    fn clCreatePipe(cl_context, u64, u32, u32, *const isize, *mut i32) -> cl_mem;
+    fn clSVMAlloc(context: cl_context, flags: u64, size: usize, align: u32) -> *mut c_void;
+    fn clSVMFree(context: cl_context, start: *mut c_void) -> ();
+    fn clEnqueueSVMMap(
+        queue: cl_command_queue, block: u32, flags: u64, start: *mut c_void, size: usize,
+        count: u32, after: *const cl_event, event: *mut cl_event
+    ) -> i32;
+    fn clEnqueueSVMUnmap(
+        queue: cl_command_queue, start: *mut c_void,
+        count: u32, after: *const cl_event, event: *mut cl_event
+    ) -> i32;
+    fn clCreatePipe(
+        context: cl_context, flags: u64, size: u32, packets: u32, more: *const isize, code: *mut i32
+    ) -> cl_mem;
 }
 
 const BLOCK: u32 = ffi::CL_TRUE;
@@ -99,7 +108,7 @@ pub(crate) unsafe fn unmap(
     check("unmapping", unsafe {
         match mem {
             Some(mem) => ffi::clEnqueueUnmapMemObject(raw, mem.as_ptr(), start, 0, null(), none),
-            None => clEnqueueSVMUnmap()?(raw, start, 0, null(), none),
+            None => clEnqueueSVMUnmap(raw, start, 0, null(), none)?,
         }
     })?;
     super::context::finish(queue)
@@ -113,39 +122,35 @@ pub(crate) unsafe fn svm_alloc(
     size: usize,
     align: u32,
 ) -> Result<*mut c_void> {
-    let alloc = clSVMAlloc()?;
     // SAFETY: the context is live, and the caller vouches for the feature.
-    create("clSVMAlloc", |_| unsafe {
-        alloc(context.as_ptr(), flags, size, align)
-    })
+    let start = unsafe { clSVMAlloc(context.as_ptr(), flags, size, align) }?;
+    made_or_error("clSVMAlloc", start, 0)
 }
 
 /// # Safety
 /// `start` must come from [`svm_alloc`], and nothing may use it any more.
 pub(crate) unsafe fn svm_free(context: &Context, start: *mut c_void) -> Result<()> {
     // SAFETY: the caller vouches for the pointer.
-    unsafe { clSVMFree()?(context.as_ptr(), start) };
-    Ok(())
+    unsafe { clSVMFree(context.as_ptr(), start) }
 }
 
 /// # Safety
 /// The range must be in a live SVM allocation.
 pub(crate) unsafe fn svm_map(queue: &CommandQueue, start: *mut c_void, size: usize) -> Result<()> {
-    let (map, queue) = (clEnqueueSVMMap()?, queue.as_ptr());
+    let (queue, how) = (queue.as_ptr(), READ_WRITE);
     // SAFETY: the queue is live, and the caller vouches for the range.
-    let code = unsafe { map(queue, BLOCK, READ_WRITE, start, size, 0, null(), null_mut()) };
+    let code = unsafe { clEnqueueSVMMap(queue, BLOCK, how, start, size, 0, null(), null_mut()) }?;
     check("clEnqueueSVMMap", code)
 }
 
 /// # Safety
 /// The context's devices must have pipes.
 pub(crate) unsafe fn pipe(context: &Context, packet_size: u32, packets: u32) -> Result<Mem> {
-    let make = clCreatePipe()?;
+    let mut code = 0;
     // SAFETY: the context is live, the caller vouches for the feature, and we own the result.
     unsafe {
-        let raw = create("clCreatePipe", |code| {
-            make(context.as_ptr(), 0, packet_size, packets, null(), code)
-        })?;
+        let raw = clCreatePipe(context.as_ptr(), 0, packet_size, packets, null(), &mut code)?;
+        let raw = made_or_error("clCreatePipe", raw, code)?;
         Ok(Mem::from_raw_create_ptr(raw))
     }
 }

@@ -10,15 +10,13 @@ pub(crate) mod device;
 pub(crate) mod gl;
 pub(crate) mod jit_cache;
 pub(crate) mod kernel;
+mod library;
 pub(crate) mod memory;
 pub(crate) mod program;
 
-use std::ffi::{CStr, c_void};
+use std::ffi::c_void;
 use std::ptr::null_mut;
-use std::sync::LazyLock;
 
-use libloading::Library;
-use ocl::core::PlatformId;
 use ocl::ffi;
 
 use crate::error::{Error, ErrorCode, Result};
@@ -41,19 +39,25 @@ pub(crate) fn create(
 ) -> Result<*mut c_void> {
     let mut code = 0;
     let made = make(&mut code);
+    made_or_error(call, made, code)
+}
+
+fn made_or_error(call: &'static str, made: *mut c_void, mut code: i32) -> Result<*mut c_void> {
     if made.is_null() && code == 0 {
         code = ffi::CL_OUT_OF_RESOURCES;
     }
-    check(call, code).map(|()| made)
+    check(call, code)?;
+    Ok(made)
 }
 
-/// The answer to a `clGet*Info` call.
+/// The answer to a `clGet*Info` call. The default is no text, and zero.
+#[derive(Default)]
 pub(crate) struct Info(pub Vec<u8>);
 
 /// Calls `clGet*Info(leading.., size, value, size_ret)` for the size, then for the value.
 macro_rules! info {
     ($call:ident($($leading:expr),*)) => {
-        $crate::driver::Info::ask(stringify!($call), |size, value, size_ret| {
+        $crate::driver::Info::ask(stringify!($call), &|size, value, size_ret| {
             // SAFETY: the handles are live, and `ask` passes `size` writable bytes.
             unsafe { ocl::ffi::$call($($leading,)* size, value, size_ret) }
         })
@@ -64,7 +68,7 @@ pub(crate) use info;
 impl Info {
     pub fn ask(
         call: &'static str,
-        get: impl Fn(usize, *mut c_void, *mut usize) -> i32,
+        get: &dyn Fn(usize, *mut c_void, *mut usize) -> i32,
     ) -> Result<Self> {
         let mut size = 0;
         check(call, get(0, null_mut(), &mut size))?;
@@ -84,73 +88,22 @@ impl Info {
     pub fn number(self) -> u64 {
         match *self.0 {
             [a, b, c, d] => u32::from_ne_bytes([a, b, c, d]).into(),
-            ref other => other.try_into().map_or(0, u64::from_ne_bytes),
+            [a, b, c, d, e, f, g, h] => u64::from_ne_bytes([a, b, c, d, e, f, g, h]),
+            _ => 0,
         }
     }
 
-    /// An array of `size_t`.
-    pub fn sizes(self) -> Vec<usize> {
-        let (words, _) = self.0.as_chunks();
-        words.iter().copied().map(usize::from_ne_bytes).collect()
-    }
-
-    /// An array of handles.
-    pub fn handles(self) -> impl Iterator<Item = *mut c_void> {
-        self.sizes().into_iter().map(|word| word as *mut c_void)
-    }
-}
-
-/// Looks up a function newer than OpenCL 1.2, which an older loader does not export.
-///
-/// The caller first asks the device for the feature: the loader passes the call
-/// on blindly, and a driver without it crashes.
-///
-/// # Safety
-/// `F` must be the function's pointer type.
-unsafe fn newer<F: Copy>(name: &'static str) -> Result<F> {
-    const FILE: &str = if cfg!(windows) {
-        "OpenCL.dll"
-    } else if cfg!(target_vendor = "apple") {
-        "/System/Library/Frameworks/OpenCL.framework/OpenCL"
-    } else {
-        "libOpenCL.so.1"
-    };
-    // SAFETY: the loader is linked in already, so opening it runs no code.
-    static LOADER: LazyLock<Option<Library>> = LazyLock::new(|| unsafe { Library::new(FILE) }.ok());
-    // SAFETY: the caller vouches for `F`, and the static keeps the library open.
-    let found = (LOADER.as_ref()).and_then(|loader| unsafe { loader.get::<F>(name) }.ok());
-    found.map(|f| *f).ok_or_else(|| Error::Unsupported {
-        device: format!("the OpenCL loader ({FILE})"),
-        feature: name.into(),
-    })
-}
-
-/// Declares functions that return the entry point of that name through [`newer`].
-macro_rules! newer_functions {
-    ($(fn $name:ident($($arg:ty),*) $(-> $ret:ty)?;)*) => {$(
-        #[allow(non_snake_case)]
-        fn $name() -> Result<unsafe extern "system" fn($($arg),*) $(-> $ret)?> {
-            static FOUND: std::sync::OnceLock<unsafe extern "system" fn($($arg),*) $(-> $ret)?> =
-                std::sync::OnceLock::new();
-            if let Some(function) = FOUND.get() {
-                return Ok(*function);
-            }
-            // SAFETY: each declaration repeats the prototype in `CL/cl.h`.
-            let function = unsafe { $crate::driver::newer(stringify!($name)) }?;
-            Ok(*FOUND.get_or_init(|| function))
+    /// An array of `size_t`, or of handles.
+    pub fn words(self) -> Vec<usize> {
+        let (mut words, mut rest) = (Vec::new(), &*self.0);
+        while let Some((word, more)) = rest.split_first_chunk() {
+            words.push(usize::from_ne_bytes(*word));
+            rest = more;
         }
-    )*};
-}
-use newer_functions;
+        words
+    }
 
-/// Looks up an extension's function on one platform.
-///
-/// # Safety
-/// `F` must be the function's pointer type.
-pub(crate) unsafe fn extension<F: Copy>(platform: PlatformId, name: &CStr) -> Option<F> {
-    // SAFETY: the platform is live, the name ends in NUL, and the caller vouches for `F`.
-    unsafe {
-        let found = ffi::clGetExtensionFunctionAddressForPlatform(platform.as_ptr(), name.as_ptr());
-        (!found.is_null()).then(|| std::mem::transmute_copy(&found))
+    pub fn handle(self) -> *mut c_void {
+        self.number() as usize as *mut c_void
     }
 }

@@ -1,32 +1,37 @@
 //! Making, compiling and linking programs.
 
-use std::ffi::{CString, c_char, c_void};
+use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 
 use ocl::core::{Context, DeviceId, PlatformId, Program};
 use ocl::ffi::{self, cl_context, cl_program};
 
-use super::context::raw_devices;
-use super::{check, create, info, newer_functions};
+use super::context::device_list;
+use super::library::{self, newer_functions};
+use super::{check, create, info};
+use crate::collections::pieces;
 use crate::error::{Error, ErrorCode, Result};
 
 type CreateWithIl =
     unsafe extern "system" fn(cl_context, *const c_void, usize, *mut i32) -> cl_program;
 
 newer_functions! {
-    fn clCreateProgramWithIL(cl_context, *const c_void, usize, *mut i32) -> cl_program;
-    fn clSetProgramSpecializationConstant(cl_program, u32, usize, *const c_void) -> i32;
+    fn clSetProgramSpecializationConstant(program: cl_program, id: u32, size: usize, value: *const c_void) -> i32;
 }
 
 pub(super) fn c_string(text: &str) -> Result<CString> {
-    CString::new(text).map_err(|_| Error::Invalid(format!("{text:?} holds a NUL byte")))
+    match CString::new(text) {
+        Ok(text) => Ok(text),
+        Err(_) => Err(Error::Invalid(format!("{text:?} holds a NUL byte"))),
+    }
 }
 
 /// # Safety
 /// `make` must return a new program, or null.
 unsafe fn new(call: &'static str, make: impl FnOnce(*mut i32) -> cl_program) -> Result<Program> {
+    let raw = create(call, make)?;
     // SAFETY: `create` refused null, and the caller vouches for the rest.
-    create(call, make).map(|raw| unsafe { Program::from_raw_create_ptr(raw) })
+    Ok(unsafe { Program::from_raw_create_ptr(raw) })
 }
 
 /// Makes a program of the pieces, one after the other.
@@ -50,11 +55,14 @@ pub(crate) unsafe fn from_binaries(
     context: &Context,
     binaries: &[(DeviceId, &[u8])],
 ) -> Result<Program> {
-    let devices: Vec<_> = binaries.iter().map(|(d, _)| d.as_raw()).collect();
-    let lengths: Vec<_> = binaries.iter().map(|(_, b)| b.len()).collect();
-    let starts: Vec<_> = binaries.iter().map(|(_, b)| b.as_ptr()).collect();
-    let (context, count) = (context.as_ptr(), devices.len() as u32);
-    let (devices, lengths, starts) = (devices.as_ptr(), lengths.as_ptr(), starts.as_ptr());
+    let (mut devices, mut lengths, mut starts) = (Vec::new(), Vec::new(), Vec::new());
+    for &(device, binary) in binaries {
+        devices.push(device);
+        lengths.push(binary.len());
+        starts.push(binary.as_ptr());
+    }
+    let (context, (count, devices)) = (context.as_ptr(), device_list(&devices));
+    let (lengths, starts) = (lengths.as_ptr(), starts.as_ptr());
     // SAFETY: three arrays of `count` items; the caller vouches for the bytes.
     unsafe {
         new("clCreateProgramWithBinary", |code| {
@@ -73,33 +81,34 @@ pub(crate) unsafe fn from_il(
     module: &[u8],
     by_extension: Option<PlatformId>,
 ) -> Result<Program> {
-    let call = "clCreateProgramWithIL";
-    let function: CreateWithIl = match by_extension {
-        None => clCreateProgramWithIL()?,
-        // SAFETY: the extension's function has the prototype of the core one.
-        Some(on) => unsafe { super::extension(on, c"clCreateProgramWithILKHR") }
-            .ok_or_else(|| Error::Invalid(format!("the driver has no {call}")))?,
-    };
-    let (start, length) = (module.as_ptr().cast(), module.len());
-    // SAFETY: the context is live, and the caller vouches for the module.
-    unsafe { new(call, |code| function(context.as_ptr(), start, length, code)) }
+    let (core, khr) = (c"clCreateProgramWithIL", c"clCreateProgramWithILKHR");
+    let address = library::core_or_extension(core, khr, by_extension)?;
+    let (context, start, length) = (context.as_ptr(), module.as_ptr().cast(), module.len());
+    // SAFETY: both functions have this prototype, the context is live, and the caller
+    // vouches for the module.
+    unsafe {
+        let function: CreateWithIl = library::function(address);
+        new("clCreateProgramWithIL", |code| {
+            function(context, start, length, code)
+        })
+    }
 }
 
 /// Sets a specialisation constant, on a device of OpenCL 2.2 or later.
 pub(crate) fn specialise(program: &Program, id: u32, value: &[u8]) -> Result<()> {
-    let set = clSetProgramSpecializationConstant()?;
+    let (program, start) = (program.as_ptr(), value.as_ptr().cast());
     // SAFETY: the program is live, and the driver copies `value.len()` bytes.
-    let code = unsafe { set(program.as_ptr(), id, value.len(), value.as_ptr().cast()) };
+    let code = unsafe { clSetProgramSpecializationConstant(program, id, value.len(), start) }?;
     check("clSetProgramSpecializationConstant", code)
 }
 
 pub(crate) fn built_in(context: &Context, devices: &[DeviceId], names: &str) -> Result<Program> {
-    let (list, names) = (raw_devices(devices), c_string(names)?);
-    let (context, count, names) = (context.as_ptr(), list.len() as u32, names.as_ptr().cast());
+    let ((count, list), names) = (device_list(devices), c_string(names)?);
+    let (context, names) = (context.as_ptr(), names.as_ptr().cast());
     // SAFETY: the handles are live, and the names end in NUL.
     let program = unsafe {
         new("clCreateProgramWithBuiltInKernels", |code| {
-            ffi::clCreateProgramWithBuiltInKernels(context, count, list.as_ptr(), names, code)
+            ffi::clCreateProgramWithBuiltInKernels(context, count, list, names, code)
         })
     }?;
     // PoCL needs this build. The specification has other drivers refuse it as an invalid operation.
@@ -112,26 +121,42 @@ pub(crate) fn built_in(context: &Context, devices: &[DeviceId], names: &str) -> 
 }
 
 pub(crate) fn build(program: &Program, devices: &[DeviceId], options: &str) -> Result<()> {
-    let (devices, options) = (raw_devices(devices), c_string(options)?);
-    let (count, list, options) = (devices.len() as u32, devices.as_ptr(), options.as_ptr());
+    let ((count, list), options) = (device_list(devices), c_string(options)?);
+    let options = options.as_ptr();
     // SAFETY: the handles are live, and the options end in NUL.
     let code =
         unsafe { ffi::clBuildProgram(program.as_ptr(), count, list, options, None, null_mut()) };
     check("clBuildProgram", code)
 }
 
+/// A list of programs in the form that the C API takes.
+fn program_list(programs: &[Program]) -> (u32, *const cl_program) {
+    // A `Program` holds one handle, and at this size it holds nothing else.
+    const _: () = assert!(size_of::<Program>() == size_of::<cl_program>());
+    match programs {
+        [] => (0, null()),
+        _ => (programs.len() as u32, programs.as_ptr().cast()),
+    }
+}
+
+/// Compiles a program. Each of its input `headers` is included by one of the `names`.
 pub(crate) fn compile(
     program: &Program,
     device: DeviceId,
     options: &str,
-    headers: &[(&str, Program)],
+    names: &[&str],
+    headers: &[Program],
 ) -> Result<()> {
+    assert_eq!(names.len(), headers.len());
     let options = c_string(options)?;
-    let names = headers.iter().map(|(name, _)| c_string(name));
-    let names = names.collect::<Result<Vec<_>>>()?;
-    let names: Vec<*const c_char> = names.iter().map(|name| name.as_ptr()).collect();
-    let texts: Vec<_> = headers.iter().map(|(_, text)| text.as_ptr()).collect();
-    let none = headers.is_empty();
+    let (mut owned, mut starts) = (Vec::new(), Vec::new());
+    for name in names {
+        owned.push(c_string(name)?);
+    }
+    for name in &owned {
+        starts.push(name.as_ptr());
+    }
+    let (count, texts) = program_list(headers);
     // SAFETY: the handles are live, and both arrays have one item for each header.
     let code = unsafe {
         ffi::clCompileProgram(
@@ -139,9 +164,9 @@ pub(crate) fn compile(
             1,
             &device.as_raw(),
             options.as_ptr(),
-            headers.len() as u32,
-            if none { null() } else { texts.as_ptr() },
-            if none { null() } else { names.as_ptr() },
+            count,
+            texts,
+            if count == 0 { null() } else { starts.as_ptr() },
             None,
             null_mut(),
         )
@@ -156,7 +181,7 @@ pub(crate) fn link(
     options: &str,
     inputs: &[Program],
 ) -> (Result<Program>, String) {
-    let inputs: Vec<_> = inputs.iter().map(Program::as_ptr).collect();
+    let (count, inputs) = program_list(inputs);
     let options = match c_string(options) {
         Ok(options) => options,
         Err(error) => return (Err(error), String::new()),
@@ -170,8 +195,8 @@ pub(crate) fn link(
                 1,
                 &device.as_raw(),
                 options.as_ptr(),
-                inputs.len() as u32,
-                inputs.as_ptr(),
+                count,
+                inputs,
                 None,
                 null_mut(),
                 &mut code,
@@ -185,38 +210,48 @@ pub(crate) fn link(
 pub(crate) fn log(program: &Program, device: DeviceId) -> String {
     let (program, device) = (program.as_ptr(), device.as_raw());
     let what = ffi::CL_PROGRAM_BUILD_LOG;
-    info!(clGetProgramBuildInfo(program, device, what)).map_or(String::new(), |log| log.text())
+    info!(clGetProgramBuildInfo(program, device, what))
+        .unwrap_or_default()
+        .text()
 }
 
 pub(crate) fn kernel_names(program: &Program) -> Result<Vec<String>> {
     const UNBUILT: ErrorCode = ErrorCode(ffi::CL_INVALID_PROGRAM_EXECUTABLE);
     let ask = |what| info!(clGetProgramInfo(program.as_ptr(), what));
     // Where there is no kernel, Intel calls the program unbuilt, and NVIDIA crashes on the names.
-    let names = match ask(ffi::CL_PROGRAM_NUM_KERNELS).map(|count| count.number()) {
-        Ok(0) | Err(Error::Api { code: UNBUILT, .. }) => String::new(),
-        count => count
-            .and_then(|_| ask(ffi::CL_PROGRAM_KERNEL_NAMES))?
-            .text(),
-    };
-    let names = names.split(';').filter(|name| !name.is_empty());
-    Ok(names.map(String::from).collect())
+    match ask(ffi::CL_PROGRAM_NUM_KERNELS) {
+        Err(Error::Api { code: UNBUILT, .. }) => Ok(Vec::new()),
+        count => match count?.number() {
+            0 => Ok(Vec::new()),
+            _ => Ok(pieces(&ask(ffi::CL_PROGRAM_KERNEL_NAMES)?.text(), ';')),
+        },
+    }
 }
 
 /// One device's binary. On PoCL, asking an executable for it generates every kernel's code.
 pub(crate) fn binary(program: &Program, device: DeviceId) -> Result<Vec<u8>> {
     let raw = program.as_ptr();
     // Binaries come in the order of the program's devices, which need not be the context's.
-    let mut devices = info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_DEVICES))?.handles();
-    let place = devices.position(|other| other == device.as_raw());
-    let sizes = info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_BINARY_SIZES))?.sizes();
-    let mut binaries: Vec<_> = sizes.iter().map(|&size| vec![0u8; size]).collect();
-    let mut starts: Vec<_> = binaries.iter_mut().map(Vec::as_mut_ptr).collect();
-    let (size, starts) = (size_of_val(&starts[..]), starts.as_mut_ptr().cast());
+    let devices = info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_DEVICES))?.words();
+    let (mut binaries, mut starts) = (Vec::new(), Vec::new());
+    for &size in &info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_BINARY_SIZES))?.words() {
+        binaries.push(vec![0u8; size]);
+    }
+    for binary in &mut binaries {
+        starts.push(binary.as_mut_ptr().cast_const());
+    }
+    let (size, starts) = (size_of_val(&*starts), starts.as_mut_ptr().cast());
     // SAFETY: each pointer has room for the size that the driver stated.
     let code =
         unsafe { ffi::clGetProgramInfo(raw, ffi::CL_PROGRAM_BINARIES, size, starts, null_mut()) };
     check("clGetProgramInfo", code)?;
-    (place.and_then(|place| binaries.into_iter().nth(place)))
-        .filter(|binary| !binary.is_empty())
-        .ok_or_else(|| Error::Invalid("the driver gives out no binary for this program".into()))
+    let place = devices
+        .iter()
+        .position(|&other| other == device.as_raw() as usize);
+    match binaries.get_mut(place.unwrap_or(usize::MAX)) {
+        Some(binary) if !binary.is_empty() => Ok(std::mem::take(binary)),
+        _ => Err(Error::Invalid(
+            "the driver gives out no binary for this program".into(),
+        )),
+    }
 }

@@ -8,13 +8,16 @@ mod folder;
 mod format;
 mod listing;
 mod objdump;
+mod quotes;
 mod report;
 mod tool;
 mod yaml;
 
-use std::collections::BTreeMap;
+use std::fmt::Display;
 
-use listing::{Listing, SourceLines};
+pub(crate) use format::pocl_bitcode;
+use listing::Listing;
+use quotes::Quotes;
 pub use tool::{Disassembler, disassemblers};
 
 const BINARY: &str = "binary.bin";
@@ -61,7 +64,7 @@ pub struct Dump {
     /// What is missing or needs care, and what to do about it.
     pub notes: Vec<String>,
     /// The files that are about the whole program.
-    files: BTreeMap<String, Vec<u8>>,
+    files: Vec<(String, Vec<u8>)>,
     /// The texts that the compiler was given, with their file names.
     sources: Vec<(String, Vec<u8>)>,
     options: DumpOptions,
@@ -112,9 +115,8 @@ impl Dump {
 
     /// The intermediate code as text: PTX, LLVM IR or SPIR-V.
     pub fn intermediate(&self) -> Option<&str> {
-        let names = ["program.ptx", "program.ll", "program.spvasm"];
-        let text = names.iter().find_map(|name| self.files.get(*name))?;
-        str::from_utf8(text).ok()
+        let text = self.file("program.ptx").or(self.file("program.ll"));
+        str::from_utf8(text.or(self.file("program.spvasm"))?).ok()
     }
 
     pub(crate) fn new(name: &str, options: &DumpOptions) -> Self {
@@ -139,17 +141,28 @@ impl Dump {
         format
     }
 
-    pub(crate) fn add_file(&mut self, name: &str, bytes: impl Into<Vec<u8>>) {
-        self.files.insert(name.into(), bytes.into());
+    fn file(&self, name: &str) -> Option<&[u8]> {
+        Some(&self.files.iter().find(|file| file.0 == name)?.1)
     }
 
-    pub(crate) fn add_source(&mut self, name: &str, text: impl Into<Vec<u8>>) {
-        self.sources.push((name.into(), text.into()));
+    pub(crate) fn add_file(&mut self, name: &str, bytes: &[u8]) {
+        match self.files.iter().position(|file| file.0 == name) {
+            Some(at) => self.files[at].1 = bytes.into(),
+            None => self.files.push((name.into(), bytes.into())),
+        }
+    }
+
+    pub(crate) fn add_source(&mut self, name: String, text: &[u8]) {
+        self.sources.push((name, text.into()));
     }
 
     /// Carries on after a failure, which becomes a note.
-    pub(crate) fn or_note<T>(&mut self, result: Result<T, impl ToString>) -> Option<T> {
-        result.map_err(|why| self.note(why.to_string())).ok()
+    pub(crate) fn or_note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
+        match result {
+            Ok(value) => return Some(value),
+            Err(why) => self.note(format!("{why}")),
+        }
+        None
     }
 
     pub(crate) fn note(&mut self, note: String) {
@@ -164,19 +177,21 @@ impl Dump {
             return None;
         }
         let place = (self.kernels).binary_search_by(|kernel| kernel.name.as_str().cmp(name));
-        let at = place.unwrap_or_else(|at| {
+        let (Ok(at) | Err(at)) = place;
+        if place.is_err() {
             self.kernels.insert(at, KernelDump::default());
             self.kernels[at].name = name.into();
-            at
-        });
+        }
         Some(&mut self.kernels[at])
     }
 
     /// Whether there are listings, and none knows its source lines.
     pub(crate) fn lacks_lines(&self) -> bool {
-        let mut kernels = self.kernels.iter();
-        kernels.clone().any(|kernel| kernel.listing.is_some())
-            && kernels.all(|kernel| kernel.with_lines().is_none())
+        self.kernels.iter().any(|kernel| kernel.listing.is_some())
+            && self
+                .kernels
+                .iter()
+                .all(|kernel| kernel.with_lines().is_none())
     }
 
     /// Takes source lines from the same program built with debug information.
@@ -184,7 +199,7 @@ impl Dump {
         let mut twin = Self::new(&self.name, &self.options);
         twin.decode(binary);
         for other in &twin.kernels {
-            if let Some((lined, kernel)) = other.with_lines().zip(self.kernel(&other.name)) {
+            if let (Some(lined), Some(kernel)) = (other.with_lines(), self.kernel(&other.name)) {
                 kernel.take_lines(lined.clone());
             }
         }
@@ -192,16 +207,19 @@ impl Dump {
 
     /// Turns the listings into text, quoting the texts that the compiler was given.
     pub(crate) fn render(&mut self) {
-        let sources = self.sources.iter().map(|source| &source.1[..]);
-        let lines = (!self.options.no_source_lines).then(|| SourceLines::new(sources));
+        let mut quotes = Quotes::default();
+        for (_, text) in &self.sources {
+            quotes.add(text);
+        }
+        let quotes = (!self.options.no_source_lines).then_some(&quotes);
         for kernel in &mut self.kernels {
             for (_, variant) in &mut kernel.variants {
-                variant.render(lines.as_ref());
+                variant.render(quotes);
             }
             if let Some(listing) = &mut kernel.listing {
-                listing.render(lines.as_ref());
+                listing.render(quotes);
                 kernel.assembly = Some(listing.text.clone());
-                kernel.instructions = Some(listing.instructions().count() as u64);
+                kernel.instructions = Some(listing.instructions().len() as u64);
             }
         }
     }
@@ -209,11 +227,10 @@ impl Dump {
 
 impl KernelDump {
     fn with_lines(&self) -> Option<&Listing> {
-        let variants = self.variants.iter().map(|variant| &variant.1);
-        self.listing
-            .iter()
-            .chain(variants)
-            .find(|code| code.has_lines())
+        match &self.listing {
+            Some(listing) if listing.has_lines() => Some(listing),
+            _ => Some(&self.variants.iter().find(|code| code.1.has_lines())?.1),
+        }
     }
 
     /// Debug information can change code. Where it has, the real code stays, and the other goes beside it.
@@ -241,7 +258,7 @@ pub fn fuzz(bytes: &[u8]) {
         .0
         .cubin(bytes, b"\0");
     format::fuzz(&text, bytes, &mut dump);
-    dump.add_source("source.cl", bytes);
+    dump.add_source("source.cl".into(), bytes);
     dump.render();
     assert!(!dump.to_string().is_empty() && !dump.manifest().is_empty());
     for (path, _) in dump.all_files() {

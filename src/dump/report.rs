@@ -2,8 +2,9 @@
 
 use std::fmt;
 
-use serde_json::{Value, json};
+use jzon::JsonValue;
 
+use super::folder::kernel_file;
 use super::{Dump, KernelDump};
 
 /// Each figure's heading in the table, its key in the manifest, and its value.
@@ -26,27 +27,38 @@ fn figures(kernel: &KernelDump) -> [(&'static str, &'static str, Option<u64>); 7
 impl Dump {
     /// The text of `manifest.json`: the kernels' figures, the notes and the names of the files.
     pub fn manifest(&self) -> String {
-        let kernels = self.kernels.iter().zip(self.kernel_files());
-        let kernels = kernels.map(|(kernel, files)| {
-            let mut record = json!({
-                "name": kernel.name,
-                "file": kernel.assembly.as_ref().and(files.first()).map(|file| &file.0),
-                "required_work_group": kernel.required_work_group,
-            });
-            for (_, key, value) in figures(kernel) {
-                record[key] = json!(value);
+        let (mut kernels, mut notes, mut files) = (Vec::new(), Vec::new(), Vec::new());
+        let stems = self.kernel_stems();
+        for (at, kernel) in self.kernels.iter().enumerate() {
+            let mut record = JsonValue::new_object();
+            record["name"] = kernel.name.as_str().into();
+            record["file"] = match &kernel.listing {
+                Some(listing) => kernel_file(&stems[at], listing).into(),
+                None => JsonValue::Null,
+            };
+            for &(_, key, value) in &figures(kernel) {
+                record[key] = value.into();
             }
-            record
-        });
-        let manifest = json!({
-            "program": self.name,
-            "device": self.device,
-            "format": self.format,
-            "kernels": kernels.collect::<Value>(),
-            "notes": self.notes,
-            "files": self.all_files().into_iter().map(|file| file.0).collect::<Value>(),
-        });
-        format!("{manifest:#}\n")
+            record["required_work_group"] = match kernel.required_work_group {
+                Some([x, y, z]) => JsonValue::Array(vec![x.into(), y.into(), z.into()]),
+                None => JsonValue::Null,
+            };
+            kernels.push(record);
+        }
+        for note in &self.notes {
+            notes.push(note.as_str().into());
+        }
+        for (path, _) in &self.all_files() {
+            files.push(path.as_str().into());
+        }
+        let mut manifest = JsonValue::new_object();
+        manifest["program"] = self.name.as_str().into();
+        manifest["device"] = self.device.as_deref().into();
+        manifest["format"] = self.format.into();
+        manifest["kernels"] = JsonValue::Array(kernels);
+        manifest["notes"] = JsonValue::Array(notes);
+        manifest["files"] = JsonValue::Array(files);
+        manifest.pretty(2) + "\n"
     }
 }
 
@@ -54,17 +66,19 @@ impl fmt::Display for Dump {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let device = self.device.as_deref().unwrap_or("no device");
         writeln!(f, "{} ({}, {device})", self.name, self.format)?;
-        let names = self.kernels.iter().map(|kernel| kernel.name.len());
-        let width = names.max().unwrap_or(0).clamp("kernel".len(), 60);
+        let mut width = "kernel".len();
+        for kernel in &self.kernels {
+            width = width.max(kernel.name.len().min(60));
+        }
         write!(f, "{:width$}", "kernel")?;
-        for (heading, ..) in figures(&KernelDump::default()) {
+        for (heading, ..) in &figures(&KernelDump::default()) {
             write!(f, "  {heading}")?;
         }
         for kernel in &self.kernels {
             // A binary's names must not send control codes to a terminal.
-            write!(f, "\n{:width$}", kernel.name.escape_debug().to_string())?;
-            for (heading, _, value) in figures(kernel) {
-                let value = value.map_or("-".into(), |value| value.to_string());
+            write!(f, "\n{:width$}", format!("{}", kernel.name.escape_debug()))?;
+            for (heading, _, value) in &figures(kernel) {
+                let value = value.map_or("-".into(), |value| format!("{value}"));
                 write!(f, "  {value:>0$}", heading.len())?;
             }
             if let Some([x, y, z]) = kernel.required_work_group {

@@ -25,22 +25,16 @@ pub struct Disassembler {
 
 /// Every program that a dump may run, and whether it is installed.
 pub fn disassemblers() -> Vec<Disassembler> {
-    let tools = [
-        OBJDUMP,
-        LLVM_DIS,
-        SPIRV_DIS,
-        NVDISASM,
-        AMD_OBJDUMP,
-        READELF,
-        OCLOC,
-    ];
-    let describe = |tool: Tool| Disassembler {
-        name: tool.names[0],
-        decodes: tool.decodes,
-        package: tool.package,
-        path: tool.find().into_iter().next(),
-    };
-    tools.map(describe).into()
+    let mut all = Vec::new();
+    for tool in TOOLS {
+        all.push(Disassembler {
+            name: tool.names[0],
+            decodes: tool.decodes,
+            package: tool.package,
+            path: tool.find().first().cloned(),
+        });
+    }
+    all
 }
 
 pub(super) struct Tool {
@@ -50,6 +44,15 @@ pub(super) struct Tool {
     package: &'static str,
 }
 
+const TOOLS: &[Tool] = &[
+    OBJDUMP,
+    LLVM_DIS,
+    SPIRV_DIS,
+    NVDISASM,
+    AMD_OBJDUMP,
+    READELF,
+    OCLOC,
+];
 pub(super) const OBJDUMP: Tool = Tool {
     names: &["llvm-objdump", "objdump"],
     decodes: "CPU code",
@@ -87,7 +90,7 @@ pub(super) const OCLOC: Tool = Tool {
 };
 
 /// Where vendors install their tools without adding them to `PATH`.
-const VENDOR_FOLDERS: [&str; 3] = ["/usr/local/cuda/bin", "/opt/cuda/bin", "/opt/rocm/llvm/bin"];
+const VENDOR_FOLDERS: &[&str] = &["/usr/local/cuda/bin", "/opt/cuda/bin", "/opt/rocm/llvm/bin"];
 /// Disassemblers can loop for ever, and a dump must not hang a build.
 const PATIENCE: Duration = Duration::from_secs(120);
 /// The name of the file that a tool is to read.
@@ -96,42 +99,56 @@ pub(super) const INPUT: &str = "input";
 impl Tool {
     /// The installed programs. Debian's `llvm-dis-19` and its like come newest first.
     fn find(&self) -> Vec<PathBuf> {
-        let path = env::path("PATH").unwrap_or_default();
-        let folders: Vec<_> = std::env::split_paths(&path)
-            .chain(env::path("CUDA_PATH").map(|cuda| cuda.join("bin")))
-            .chain(VENDOR_FOLDERS.map(PathBuf::from))
-            .filter(|folder| folder.is_absolute() && folder.is_dir())
-            .collect();
-        let files = self.names.iter().flat_map(|name| {
-            let versions = (11..=40).rev().filter(|_| name.starts_with("llvm-"));
-            let plain = format!("{name}{}", std::env::consts::EXE_SUFFIX);
-            (versions.map(move |version| format!("{name}-{version}"))).chain([plain])
-        });
-        let locate =
-            |file| (folders.iter().map(|folder| folder.join(&file))).find(|at| at.is_file());
-        files.filter_map(locate).collect()
+        let mut folders = Vec::new();
+        for folder in std::env::split_paths(&env::path("PATH").unwrap_or_default()) {
+            folders.push(folder);
+        }
+        if let Some(cuda) = env::path("CUDA_PATH") {
+            folders.push(cuda.join("bin"));
+        }
+        for &folder in VENDOR_FOLDERS {
+            folders.push(folder.into());
+        }
+        let mut found = Vec::new();
+        let mut look_for = |file: &str| {
+            let has = |folder: &&PathBuf| folder.is_absolute() && folder.join(file).is_file();
+            if let Some(folder) = folders.iter().find(has) {
+                found.push(folder.join(file));
+            }
+        };
+        for name in self.names {
+            for age in 0..if name.starts_with("llvm-") {
+                30
+            } else {
+                0_usize
+            } {
+                look_for(&format!("{name}-{}", 40 - age));
+            }
+            look_for(&format!("{name}{}", std::env::consts::EXE_SUFFIX));
+        }
+        found
     }
 
     /// What the tool prints for this input, or a note that says what to do.
     pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<String, String> {
-        self.run_and(arguments, input, |folder| read(&folder.join("stdout")))
+        self.run_and(arguments, input, &mut |folder| read(&folder.join("stdout")))
     }
 
     /// Runs each installed version in a folder of its own until one succeeds, and lets `collect` read it.
-    pub fn run_and<T>(
+    pub fn run_and(
         &self,
         arguments: &[&str],
         input: &[u8],
-        collect: impl Fn(&Path) -> io::Result<T>,
-    ) -> Result<T, String> {
+        collect: &mut dyn FnMut(&Path) -> io::Result<String>,
+    ) -> Result<String, String> {
         let mut first_failure = None;
-        for program in self.find() {
+        for program in &self.find() {
             let scratch = Scratch::new().map_err(|error| error.to_string())?;
             let folder = scratch.path();
-            match execute(&program, arguments, input, folder).and_then(|()| collect(folder)) {
+            match execute(program, arguments, input, folder).and_then(|()| collect(folder)) {
                 Ok(output) => return Ok(output),
                 Err(error) => {
-                    first_failure.get_or_insert(format!("failed ({error})"));
+                    first_failure = first_failure.or(Some(format!("failed ({error})")));
                     if error.kind() == io::ErrorKind::TimedOut {
                         break;
                     }
@@ -147,7 +164,7 @@ impl Tool {
 }
 
 pub(super) fn read(file: &Path) -> io::Result<String> {
-    fs::read(file).map(|bytes| String::from_utf8_lossy(&bytes).into())
+    Ok(String::from_utf8_lossy(&fs::read(file)?).into_owned())
 }
 
 fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> io::Result<()> {
@@ -168,7 +185,8 @@ fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> i
             break status;
         }
         if start.elapsed() > PATIENCE {
-            child.kill().and_then(|()| child.wait())?;
+            child.kill()?;
+            child.wait()?;
             return Err(io::ErrorKind::TimedOut.into());
         }
         std::thread::sleep(Duration::from_millis(2));
@@ -177,8 +195,8 @@ fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> i
         return Ok(());
     }
     let complaint = read(&folder.join("stderr"))?;
-    let first_line = complaint.lines().find(|line| !line.is_empty());
-    Err(io::Error::other(
-        first_line.map_or(status.to_string(), Into::into),
-    ))
+    Err(io::Error::other(match complaint.trim().lines().next() {
+        Some(line) => line.into(),
+        None => format!("{status}"),
+    }))
 }

@@ -49,10 +49,12 @@ impl fmt::Display for Diagnostic {
         write!(f, "{file}:{line}:{}: ", self.column)?;
         write!(f, "{}: {}", self.severity, self.message)?;
         if let Some(text) = &self.source_line {
-            let indent: String = (text.char_indices())
-                .take_while(|(at, _)| at + 1 < self.column)
-                .map(|(_, c)| if c == '\t' { c } else { ' ' })
-                .collect();
+            let mut indent = String::new();
+            for (at, c) in text.char_indices() {
+                if at + 1 < self.column {
+                    indent.push(if c == '\t' { c } else { ' ' });
+                }
+            }
             write!(f, "\n{line:>5} | {text}\n      | {indent}^")?;
         }
         Ok(())
@@ -82,7 +84,10 @@ impl fmt::Display for BuildError {
         write!(f, "{} does not build on {}:", self.program, self.device)?;
         let found = &self.diagnostics;
         if found.iter().any(|d| d.severity == Severity::Error) {
-            return found.iter().try_for_each(|d| write!(f, "\n{d}"));
+            for diagnostic in found {
+                write!(f, "\n{diagnostic}")?;
+            }
+            return Ok(());
         }
         write!(f, " {}\noptions: {}", self.code, self.options)?;
         match self.log.trim() {

@@ -110,11 +110,9 @@ const INSTALL: &str = "Install your GPU vendor's OpenCL driver, or PoCL to run o
     (Debian and Ubuntu: `apt install pocl-opencl-icd`); `oclkit doctor` checks the installation";
 
 impl Error {
-    pub(crate) fn io(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        |cause| Self::Io {
-            path: path.to_owned(),
-            cause,
-        }
+    pub(crate) fn io(path: &Path, cause: io::Error) -> Self {
+        let path = path.to_owned();
+        Self::Io { path, cause }
     }
 
     /// Restates a failure of `ocl` as a failure of the C function behind it.
@@ -125,6 +123,20 @@ impl Error {
                 code: ErrorCode(status as i32),
             },
             None => Self::Ocl(error.to_string()),
+        }
+    }
+}
+
+/// Names the file or folder in a failure of the system's.
+pub(crate) trait At<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T> At<T> for io::Result<T> {
+    fn at(self, path: &Path) -> Result<T> {
+        match self {
+            Ok(value) => Ok(value),
+            Err(cause) => Err(Error::io(path, cause)),
         }
     }
 }

@@ -23,7 +23,8 @@ pub(super) fn check(
             given: expected.len(),
         });
     }
-    for (index, (param, &(expect, rust))) in signature.params.iter().zip(expected).enumerate() {
+    for (index, &(expect, rust)) in expected.iter().enumerate() {
+        let param = &signature.params[index];
         if !suits(expect, param) || !has_size(kernel, index as u32, expect, param) {
             return Err(Error::ArgumentType {
                 kernel: signature.name.clone(),
@@ -41,10 +42,10 @@ pub(super) fn check(
 
 /// Whether the names agree, as far as they can tell: a typedef could be anything.
 fn suits(expect: Expect, param: &Param) -> bool {
-    let name = param.type_name.trim_end_matches(['*', ' ']);
+    let name = param.type_name.trim_end_matches('*').trim_end();
     let declared = Number::parse(name);
     let is_struct = name.starts_with("struct ") || name.starts_with("union ");
-    let is_handle = ["sampler_t", "queue_t"].contains(&name);
+    let is_handle = matches!(name, "sampler_t" | "queue_t");
     let points_to = |item: Type| match (declared, item.number) {
         // An array of vectors is an array of their scalars.
         (Some(a), Some(b)) => a.scalar == b.scalar && (a == b || a.width == 1 || b.width == 1),
@@ -83,9 +84,15 @@ fn has_size(kernel: &Kernel, index: u32, expect: Expect, param: &Param) -> bool 
 
 /// `&ocl::standard::Buffer<f32>` as `&Buffer<f32>`.
 fn without_paths(name: &str) -> String {
-    let mut pieces: Vec<_> = name.split("::").collect();
-    let last = pieces.pop().unwrap_or_default();
-    let is_word = |c: char| c.is_alphanumeric() || c == '_';
-    let kept = pieces.iter().map(|piece| piece.trim_end_matches(is_word));
-    kept.chain([last]).collect()
+    let (mut short, mut word) = (String::new(), 0);
+    for c in name.chars() {
+        match c {
+            ':' => short.truncate(word),
+            _ => short.push(c),
+        }
+        if !c.is_alphanumeric() && c != '_' {
+            word = short.len();
+        }
+    }
+    short
 }

@@ -21,9 +21,10 @@ use crate::program::Program;
 use crate::signature::Signature;
 
 pub use crate::driver::kernel::WorkGroup;
+pub(crate) use arg::Expect;
+#[cfg(feature = "pyramid")]
+pub(crate) use arg::Raw;
 pub use arg::{Arg, Args, Local, Value};
-#[allow(unused_imports)]
-pub(crate) use arg::{Expect, Raw};
 pub use launch::Launch;
 pub use range::{Dims, Range};
 pub use sequence::Sequence;
@@ -62,10 +63,11 @@ impl Program {
     /// Has the driver make every kernel, which proves that the program loads.
     pub fn create_kernels(&self) -> Result<Vec<ocl::core::Kernel>> {
         let program = self.as_ocl()?;
-        let names = self.kernel_names().into_iter();
-        names
-            .map(|name| driver::kernel::new(program, name))
-            .collect()
+        let mut kernels = Vec::new();
+        for name in self.kernel_names() {
+            kernels.push(driver::kernel::new(program, name)?);
+        }
+        Ok(kernels)
     }
 }
 
@@ -105,7 +107,7 @@ impl<A: Args> Kernel<A> {
     /// Types are checked if its program was built with `-cl-kernel-arg-info`, and
     /// otherwise only the count. Other handles to it share its arguments.
     pub fn from_core(kernel: ocl::core::Kernel, queue: &Queue) -> Result<Self> {
-        if driver::kernel::context(&kernel)? != Some(queue.as_core().context_ptr()?) {
+        if driver::kernel::context(&kernel)? != queue.as_core().context_ptr()? {
             return Err(Error::Invalid(
                 "the kernel and the queue are of different contexts".into(),
             ));

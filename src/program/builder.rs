@@ -44,6 +44,7 @@ pub struct ProgramBuilder {
     pub(super) name: Option<String>,
     pub(super) sources: Sources,
     pub(super) given: Option<Given>,
+    /// Sorted, as their order is no part of the key.
     pub(super) constants: Vec<(u32, Vec<u8>)>,
     pub(super) options: Vec<String>,
     pub(super) device_options: Vec<(Device, String)>,
@@ -72,8 +73,8 @@ impl ProgramBuilder {
 
     /// Offers a header held in memory, which is found before those in the include folders.
     pub fn header(mut self, name: &str, text: impl AsRef<[u8]>) -> Self {
-        let headers = &mut self.sources.headers;
-        headers.insert(name.into(), text.as_ref().into());
+        let header = (name.into(), text.as_ref().into());
+        self.sources.headers.push(header);
         self
     }
 
@@ -153,6 +154,7 @@ impl ProgramBuilder {
     pub fn spec_constant(mut self, id: u32, value: impl AsRef<[u8]>) -> Self {
         self.constants.retain(|(other, _)| *other != id);
         self.constants.push((id, value.as_ref().into()));
+        self.constants.sort();
         self
     }
 
@@ -178,41 +180,56 @@ impl ProgramBuilder {
 
     /// The program if the cache has it. Nothing is compiled.
     pub fn cached(&self) -> Result<Option<Program>> {
-        let recipes = self.recipes(Target::Executable)?.into_iter();
-        let parts = recipes.map(|recipe| Part::find(&self.cl, recipe).map(Arc::new));
-        let parts: Option<_> = parts.collect();
-        (parts.map(|parts| Program::new(self.cl.clone(), parts))).transpose()
+        let mut parts = Vec::new();
+        for device in &self.chosen()? {
+            match Part::find(&self.cl, Recipe::new(self, device, Target::Executable)?) {
+                Some(part) => parts.push(Arc::new(part)),
+                None => return Ok(None),
+            }
+        }
+        Ok(Some(Program::new(self.cl.clone(), parts)?))
     }
 
     /// Compiles the sources without linking them.
     pub fn compile(&self) -> Result<Object> {
-        self.parts(Target::Object).map(Object)
+        Ok(Object(self.parts(Target::Object)?))
     }
 
     /// Links the sources and the linked objects into a library.
     pub fn library(&self) -> Result<Object> {
-        self.parts(Target::Library).map(Object)
+        Ok(Object(self.parts(Target::Library)?))
     }
 
     fn parts(&self, target: Target) -> Result<Vec<Arc<Part>>> {
-        let recipes = self.recipes(target)?;
-        let joined = recipes.len() > 1;
-        let obtain = |recipe| Part::obtain(&self.cl, recipe, joined).map(Arc::new);
-        recipes.into_iter().map(obtain).collect()
+        let (devices, mut parts) = (self.chosen()?, Vec::new());
+        for device in &devices {
+            let recipe = Recipe::new(self, device, target)?;
+            parts.push(Arc::new(Part::obtain(&self.cl, recipe, devices.len() > 1)?));
+        }
+        Ok(parts)
     }
 
-    fn recipes(&self, target: Target) -> Result<Vec<Recipe>> {
-        let chosen = self.devices.as_deref().unwrap_or(self.cl.devices());
-        for device in (self.device_options.iter().map(|(d, _)| d)).chain(chosen) {
+    /// The devices to build for, in the context's order.
+    fn chosen(&self) -> Result<Vec<&Device>> {
+        let wanted = self.devices.as_deref().unwrap_or(self.cl.devices());
+        for (device, _) in &self.device_options {
             self.cl.place_of(device)?;
         }
-        if chosen.is_empty() {
-            return Err(Error::Invalid(
-                "the program's list of devices is empty".into(),
-            ));
+        for device in wanted {
+            self.cl.place_of(device)?;
         }
-        let devices = self.cl.devices().iter().filter(|d| chosen.contains(d));
-        devices.map(|d| Recipe::new(self, d, target)).collect()
+        let mut chosen = Vec::new();
+        for device in self.cl.devices() {
+            if wanted.contains(device) {
+                chosen.push(device);
+            }
+        }
+        match chosen.is_empty() {
+            true => Err(Error::Invalid(
+                "the program's list of devices is empty".into(),
+            )),
+            false => Ok(chosen),
+        }
     }
 }
 

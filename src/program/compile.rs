@@ -6,8 +6,10 @@ use super::forms;
 use super::recipe::{ARG_INFO, Given, Recipe, Target};
 use crate::device::Family;
 use crate::driver::program as driver;
+use crate::dump;
 use crate::error::{BuildError, Error, Result};
 use crate::scratch;
+use crate::source::Stage;
 
 pub(super) struct Compiled {
     pub program: Program,
@@ -38,12 +40,15 @@ impl Recipe {
         let Error::Api { code, .. } = error else {
             return error;
         };
-        let diagnostics = self.unit.as_ref().map(|unit| unit.diagnostics(log));
+        let diagnostics = match &self.unit {
+            Some(unit) => unit.diagnostics(log),
+            None => Vec::new(),
+        };
         Error::Build(Box::new(BuildError {
             program: self.name.clone(),
             device: self.device.name.clone(),
             options: self.options(),
-            diagnostics: diagnostics.unwrap_or_default(),
+            diagnostics,
             log: log.into(),
             code,
         }))
@@ -62,58 +67,69 @@ impl Job<'_> {
         let recipe = self.recipe;
         let separate = recipe.target != Target::Executable
             || !recipe.linked.is_empty()
-            || (recipe.unit.as_ref()).is_some_and(|unit| unit.has_input_headers())
+            || matches!(&recipe.unit, Some(unit) if unit.has_input_headers())
             || (self.to_store && recipe.stores_bitcode());
-        let own = match self.own(separate)? {
+        let mut objects = Vec::new();
+        match self.own(separate)? {
             Some(own) if !separate || recipe.target == Target::Object => return Ok((own, None)),
-            own => Vec::from_iter(own),
-        };
-        if recipe.linked.is_empty() {
-            return self.link(&own);
+            Some(own) => objects.push(own),
+            None => {}
         }
         // Intel's linker keeps argument info only from objects that it has just compiled.
-        if recipe.device.family != Family::Intel {
-            let stored = recipe.linked.iter().map(|part| part.object(self.context));
+        if !recipe.linked.is_empty() && recipe.device.family != Family::Intel {
             let log = self.log.clone();
-            let linked = (stored.collect::<Result<Vec<_>>>())
-                .and_then(|stored| self.link(&[&own[..], &stored].concat()));
-            if linked.is_ok() {
-                return linked;
+            if let Ok(linked) = self.link_stored(objects.first()) {
+                return Ok(linked);
             }
             self.log = log;
         }
-        let fresh = self.fresh_objects()?;
-        self.link(&[own, fresh].concat())
+        self.add_fresh(&mut objects)?;
+        self.link(&mut objects)
+    }
+
+    fn link_stored(&mut self, own: Option<&Program>) -> Result<(Program, Option<Vec<u8>>)> {
+        let mut objects = Vec::new();
+        if let Some(own) = own {
+            objects.push(own.clone());
+        }
+        for part in &self.recipe.linked {
+            objects.push(part.object(self.context)?);
+        }
+        self.link(&mut objects)
     }
 
     /// Compiles everything that is linked in again, with libraries taken apart.
-    fn fresh_objects(&self) -> Result<Vec<Program>> {
-        let mut objects = Vec::new();
+    fn add_fresh(&self, objects: &mut Vec<Program>) -> Result<()> {
         for part in &self.recipe.linked {
             let mut job = Job {
                 recipe: &part.recipe,
                 log: String::new(),
                 ..*self
             };
-            objects.extend(job.own(true)?);
-            objects.extend(job.fresh_objects()?);
+            if let Some(own) = job.own(true)? {
+                objects.push(own);
+            }
+            job.add_fresh(objects)?;
         }
-        Ok(objects)
+        Ok(())
     }
 
     /// Builds the recipe's own input, or only compiles it.
     fn own(&mut self, only_compile: bool) -> Result<Option<Program>> {
         let (recipe, context) = (self.recipe, self.context);
         let device = recipe.device.handle;
-        let stage = recipe.unit.as_ref().map(|unit| unit.stage()).transpose()?;
+        let stage = match &recipe.unit {
+            Some(unit) => unit.stage()?,
+            None => Stage::default(),
+        };
         let mut flags = recipe.flags.clone();
-        let mut headers = Vec::new();
-        let program = match (&stage, &recipe.given) {
-            (Some(stage), _) => {
-                flags.extend(stage.flags.iter().cloned());
+        let (mut names, mut headers) = (Vec::new(), Vec::new());
+        let program = match (&recipe.unit, &recipe.given) {
+            (Some(_), _) => {
+                flags.extend_from_slice(&stage.flags);
                 for header in &stage.texts.headers {
-                    let text = driver::from_source(context, &[&header.bytes])?;
-                    headers.push((&*header.name, text));
+                    names.push(&*header.name);
+                    headers.push(driver::from_source(context, &[&header.bytes])?);
                 }
                 let mut salt = String::new();
                 match recipe.device.family {
@@ -129,15 +145,19 @@ impl Job<'_> {
         };
         let result = match &recipe.given {
             Some(Given::BuiltIn(_)) => Ok(()),
-            _ if only_compile => driver::compile(&program, device, &flags.join(" "), &headers),
+            _ if only_compile => {
+                driver::compile(&program, device, &flags.join(" "), &names, &headers)
+            }
             _ => {
-                flags.extend(recipe.link_flags.iter().cloned());
+                flags.extend_from_slice(&recipe.link_flags);
                 driver::build(&program, &[device], &flags.join(" "))
             }
         };
-        let log = driver::log(&program, device);
-        let log = stage.map(|stage| stage.restore(&log)).unwrap_or(log);
-        self.conclude(result.map(|()| Some(program)), &log)
+        self.add_log(&stage.restore(&driver::log(&program, device)));
+        match result {
+            Ok(()) => Ok(Some(program)),
+            Err(error) => Err(recipe.build_error(error, &self.log)),
+        }
     }
 
     /// Whether the driver's own cache must miss, because it could be stale, or
@@ -153,7 +173,9 @@ impl Job<'_> {
         match given {
             Given::BuiltIn(names) => driver::built_in(context, &[device.handle], names),
             // SAFETY: the caller of `ProgramBuilder::binary` vouched for it.
-            Given::Binary(bytes) => unsafe { forms::from_binaries(context, &[(device, bytes)]) },
+            Given::Binary(bytes) => unsafe {
+                forms::from_binaries(context, &[(self.recipe, bytes)])
+            },
             Given::Spirv(module) => {
                 let old = (device.version < (2, 1)).then_some(device.platform_handle);
                 // SAFETY: the recipe checked the device, and the caller of
@@ -167,7 +189,7 @@ impl Job<'_> {
         }
     }
 
-    fn link(&mut self, objects: &[Program]) -> Result<(Program, Option<Vec<u8>>)> {
+    fn link(&mut self, objects: &mut [Program]) -> Result<(Program, Option<Vec<u8>>)> {
         let recipe = self.recipe;
         let mut flags = recipe.link_flags.clone();
         let mut first_log = String::new();
@@ -183,20 +205,22 @@ impl Job<'_> {
                 }
             }
         }
-        let objects = forms::linkable(self.context, &recipe.device, objects)?;
+        forms::make_linkable(self.context, recipe, objects)?;
         let (result, log) = driver::link(
             self.context,
             recipe.device.handle,
             &flags.join(" "),
-            &objects,
+            objects,
         );
         // PoCL's linker fails without a log, where its builder names the missing function.
-        let log = if result.is_err() {
-            first_log + &log
-        } else {
-            log
-        };
-        Ok((self.conclude(result, &log)?, None))
+        if result.is_err() {
+            self.add_log(&first_log);
+        }
+        self.add_log(&log);
+        match result {
+            Ok(program) => Ok((program, None)),
+            Err(error) => Err(recipe.build_error(error, &self.log)),
+        }
     }
 
     /// Finishes the build as a hit will, so that both find the same files in PoCL's own cache.
@@ -206,19 +230,21 @@ impl Job<'_> {
             [only] => only.clone(),
             _ => driver::link(context, device, "-create-library", objects).0?,
         };
-        let bitcode = forms::pocl_bitcode(&driver::binary(&object, device)?)?;
+        let archive = driver::binary(&object, device)?;
+        let Some(bitcode) = dump::pocl_bitcode(&archive) else {
+            return Err(Error::Invalid("PoCL's archive holds no bitcode".into()));
+        };
         // SAFETY: the driver has just made these bytes.
-        let program = unsafe { driver::from_binaries(context, &[(device, &bitcode)]) }?;
+        let program = unsafe { driver::from_binaries(context, &[(device, bitcode)]) }?;
         let result = driver::build(&program, &[device], &self.recipe.options());
         *log = driver::log(&program, device);
-        result.map(|()| (program, bitcode))
+        result?;
+        Ok((program, bitcode.to_vec()))
     }
 
-    /// Adds a step's log to the job's, and to its error if it failed.
-    fn conclude<T>(&mut self, result: Result<T>, log: &str) -> Result<T> {
+    fn add_log(&mut self, log: &str) {
         if !log.trim().is_empty() {
             self.log += &format!("{}\n", log.trim_end());
         }
-        result.map_err(|error| self.recipe.build_error(error, &self.log))
     }
 }

@@ -18,14 +18,19 @@ impl Program {
     ///
     /// What a missing tool leaves out is logged, and noted in `manifest.json`.
     pub fn dump(&self, folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-        let write = |dump: &Dump| {
+        self.dump_under(folder.as_ref())
+    }
+
+    fn dump_under(&self, folder: &Path) -> Result<Vec<PathBuf>> {
+        let mut folders = Vec::new();
+        for part in &self.0.parts {
+            let dump = self.inspect_part(part, &DumpOptions::default())?;
             for note in &dump.notes {
                 log::warn!("{}: {note}", dump.name);
             }
-            dump.write(&folder)
-        };
-        let dumps = self.inspect(&DumpOptions::default())?;
-        dumps.iter().map(write).collect()
+            folders.push(dump.write_under(folder)?);
+        }
+        Ok(folders)
     }
 
     /// Makes a dump for each device, in memory.
@@ -33,14 +38,17 @@ impl Program {
         for name in &options.kernels {
             self.signature(name)?;
         }
-        let parts = self.0.parts.iter();
-        parts.map(|part| self.inspect_part(part, options)).collect()
+        let mut dumps = Vec::new();
+        for part in &self.0.parts {
+            dumps.push(self.inspect_part(part, options)?);
+        }
+        Ok(dumps)
     }
 
     /// Obeys `OCLKIT_DUMP_DIR`. A failed dump never fails the build.
     pub(super) fn dump_if_asked(&self) {
         if let Some(folder) = &self.0.cl.settings().dump_dir
-            && let Err(error) = self.dump(folder)
+            && let Err(error) = self.dump_under(folder)
         {
             log::warn!("{} was not dumped: {error}", self.name());
         }
@@ -50,8 +58,8 @@ impl Program {
         let (cl, recipe, program) = (&self.0.cl, &part.recipe, self.as_ocl()?);
         let mut dump = Dump::new(&part.built().entry.program, options);
         dump.device = Some(recipe.device.name.clone());
-        dump.add_file(dump::OPTIONS, recipe.options() + "\n");
-        dump.add_file("build.log", part.built().entry.log.as_str());
+        dump.add_file(dump::OPTIONS, (recipe.options() + "\n").as_bytes());
+        dump.add_file("build.log", part.built().entry.log.as_bytes());
         recipe.add_sources("", &mut dump);
 
         let binary = driver::program::binary(program, recipe.device.handle);
@@ -59,15 +67,21 @@ impl Program {
         dump.add_binary(&binary);
         if dump.format == "ptx" && recipe.device.family == Family::Nvidia {
             let cubin = recipe.cubin(&binary, &mut dump);
-            dump.or_note(cubin).map(|cubin| dump.decode(&cubin));
-        } else if dump.format == "cubin" {
+            if let Some(cubin) = dump.or_note(cubin) {
+                dump.decode(&cubin);
+            }
+        } else if dump.format == "cubin"
+            && let Ok(key) = &recipe.key
+            && let Some(entry) = cl.cache().get(key)
+        {
             // The program was loaded from its native form, and the cache has its PTX.
-            let entry = recipe.key.as_ref().ok().and_then(|key| cl.cache().get(key));
-            entry.map(|entry| dump.decode(&entry.portable));
+            dump.decode(&entry.portable);
         }
-        if !options.no_source_lines && dump.lacks_lines() {
-            let added = recipe.add_lines(cl.context(), &mut dump);
-            dump.or_note(added.map_err(|error| format!("there are no source lines: {error}")));
+        if !options.no_source_lines
+            && dump.lacks_lines()
+            && let Err(error) = recipe.add_lines(cl.context(), &mut dump)
+        {
+            dump.note(format!("there are no source lines: {error}"));
         }
         for name in self.kernel_names() {
             let added = recipe.add_limits(program, name, &mut dump);
@@ -85,14 +99,15 @@ impl Recipe {
     }
 
     fn add_sources(&self, prefix: &str, dump: &mut Dump) {
-        if let Some(texts) = self.unit.as_ref().map(|unit| unit.expanded()) {
-            dump.add_source(&format!("{prefix}source.cl"), texts.main.bytes);
-            for header in texts.headers {
-                dump.add_source(&format!("{prefix}{}", header.name), header.bytes);
+        if let Some(unit) = &self.unit {
+            let texts = unit.expanded();
+            dump.add_source(format!("{prefix}source.cl"), &texts.main.bytes);
+            for header in &texts.headers {
+                dump.add_source(format!("{prefix}{}", header.name), &header.bytes);
             }
         }
-        for (at, part) in self.linked.iter().enumerate() {
-            (part.recipe).add_sources(&format!("{prefix}linked{at}-"), dump);
+        for at in 0..self.linked.len() {
+            (self.linked[at].recipe).add_sources(&format!("{prefix}linked{at}-"), dump);
         }
     }
 
@@ -126,8 +141,6 @@ impl Recipe {
 
     /// The machine code that NVIDIA's driver made from the PTX, or else the nearest to it.
     fn cubin(&self, ptx: &[u8], dump: &mut Dump) -> Result<Vec<u8>> {
-        const CU_JIT_MAX_REGISTERS: u32 = 0;
-        const CU_JIT_OPTIMIZATION_LEVEL: u32 = 7;
         let options = self.options();
         let (jit, unknown) = Jit::of(&options);
         for option in unknown {
@@ -141,10 +154,7 @@ impl Recipe {
              own is not in its cache (see CUDA_CACHE_DISABLE and CUDA_CACHE_PATH)"
                 .into(),
         );
-        let registers = jit.max_registers.map(|n| (CU_JIT_MAX_REGISTERS, n));
-        let level = jit.level.map(|n| (CU_JIT_OPTIMIZATION_LEVEL, n));
-        let jit: Vec<_> = registers.into_iter().chain(level).collect();
-        driver::cuda::cubin(ptx, self.device.uuid, &jit)
+        driver::cuda::cubin(ptx, self.device.uuid, jit)
     }
 
     /// Adds what the driver says about a kernel.
@@ -156,11 +166,13 @@ impl Recipe {
         let group = driver::kernel::work_group(&kernel, self.device.handle)?;
         record.max_work_group = Some(group.max_size as u64);
         record.work_group_multiple = Some(group.preferred_multiple as u64);
-        record.required_work_group = group.required_size.map(|size| size.map(|n| n as u64));
+        record.required_work_group = group
+            .required_size
+            .map(|[x, y, z]| [x as u64, y as u64, z as u64]);
         // PoCL gives every kernel the same private memory, and PoCL 5 gives it no local memory.
         record.local_bytes = (!self.is_pocl("5.")).then_some(group.local_memory);
         if !self.is_pocl("") {
-            record.private_bytes.get_or_insert(group.private_memory);
+            record.private_bytes = record.private_bytes.or(Some(group.private_memory));
         }
         Ok(())
     }

@@ -17,9 +17,9 @@ use crate::error::{Error, Result};
 /// portable one, else the source.
 pub(super) fn load(cl: &OpenCl, parts: &[Arc<Part>]) -> Result<Program> {
     let name = &parts[0].recipe.name;
-    parts
-        .iter()
-        .try_for_each(|part| part.fetch(cl, parts.len() > 1))?;
+    for part in parts {
+        part.fetch(cl, parts.len() > 1)?;
+    }
     let mut loaded = attempt(cl, parts);
     if let Err(error) = &loaded
         && parts
@@ -27,7 +27,9 @@ pub(super) fn load(cl: &OpenCl, parts: &[Arc<Part>]) -> Result<Program> {
             .any(|part| !part.built().entry.native.is_empty())
     {
         log::warn!("the driver refused the native form of {name}: {error}");
-        parts.iter().for_each(|part| part.drop_native(cl));
+        for part in parts {
+            part.drop_native(cl);
+        }
         loaded = attempt(cl, parts);
     }
     if let Err(error) = &loaded {
@@ -49,60 +51,65 @@ pub(super) fn load(cl: &OpenCl, parts: &[Arc<Part>]) -> Result<Program> {
 }
 
 fn attempt(cl: &OpenCl, parts: &[Arc<Part>]) -> Result<Program> {
-    let built: Vec<_> = parts.iter().map(|part| part.built()).collect();
-    if let [only] = &built[..]
-        && let Some(live) = &only.live
+    if let [only] = parts
+        && let Some(live) = &only.built().live
     {
         return Ok(live.clone());
     }
+    let (mut built, mut devices, mut native) = (Vec::new(), Vec::new(), true);
+    for part in parts {
+        // PoCL cannot mix its two forms in one program.
+        native &= !part.built().entry.native.is_empty();
+        devices.push(part.recipe.device.handle);
+        built.push(part.built());
+    }
     if let Some(Given::BuiltIn(names)) = &parts[0].recipe.given {
-        let devices: Vec<_> = parts.iter().map(|part| part.recipe.device.handle).collect();
         return driver::built_in(cl.context(), &devices, names);
     }
-    // PoCL cannot mix its two forms in one program.
-    let native = built.iter().all(|built| !built.entry.native.is_empty());
-    let each = parts.iter().zip(&built).map(|(part, built)| {
-        let entry = &built.entry;
+    let mut each = Vec::new();
+    for at in 0..parts.len() {
+        let entry = &built[at].entry;
         let binary = if native {
             &entry.native
         } else {
             &entry.portable
         };
-        (&part.recipe, entry, &binary[..])
-    });
-    from_binaries(cl, &each.collect::<Vec<_>>())
+        each.push((&parts[at].recipe, &**binary));
+    }
+    from_binaries(cl, &each, &built[0].entry)
 }
 
-pub(super) fn from_binaries(cl: &OpenCl, each: &[(&Recipe, &Entry, &[u8])]) -> Result<Program> {
-    let binaries: Vec<_> = each.iter().map(|(r, _, b)| (&r.device, *b)).collect();
+/// Builds each recipe's binary for its device. `entry` is that of the first.
+pub(super) fn from_binaries(
+    cl: &OpenCl,
+    each: &[(&Recipe, &[u8])],
+    entry: &Entry,
+) -> Result<Program> {
+    let (first, mut devices, mut alike) = (each[0].0, Vec::new(), true);
+    for (recipe, _) in each {
+        devices.push(recipe.device.handle);
+        alike &= recipe.options() == first.options();
+    }
     // SAFETY: the bytes are the driver's own, fresh or verified by their checksum,
     // or the caller of `ProgramBuilder::binary` vouched for them.
-    let program = unsafe { forms::from_binaries(cl.context(), &binaries) }?;
+    let program = unsafe { forms::from_binaries(cl.context(), each) }?;
     let build = |recipe: &Recipe, devices: &[_]| {
         driver::build(&program, devices, &recipe.options())
             .map_err(|error| recipe.build_error(error, &driver::log(&program, devices[0])))
     };
-    let (first, entry, _) = each[0];
     // A second build would make PoCL forget the first. Its options are in its binaries already.
-    if first.device.family == Family::Pocl || each.iter().all(|e| e.0.options() == first.options())
-    {
-        build(
-            first,
-            &binaries
-                .iter()
-                .map(|(device, _)| device.handle)
-                .collect::<Vec<_>>(),
-        )?;
+    if alike || first.device.family == Family::Pocl {
+        build(first, &devices)?;
     } else {
-        (each.iter()).try_for_each(|(recipe, ..)| build(recipe, &[recipe.device.handle]))?;
+        for (recipe, _) in each {
+            build(recipe, &[recipe.device.handle])?;
+        }
     }
     let names = driver::kernel_names(&program)?;
-    match entry
-        .kernels
-        .iter()
-        .find(|kernel| !names.contains(&kernel.name))
-    {
-        Some(lost) if each.len() == 1 => Err(Error::Invalid(format!("it lacks `{}`", lost.name))),
-        _ => Ok(program),
+    for kernel in &entry.kernels {
+        if each.len() == 1 && !names.contains(&kernel.name) {
+            return Err(Error::Invalid(format!("it lacks `{}`", kernel.name)));
+        }
     }
+    Ok(program)
 }

@@ -10,8 +10,9 @@ mod part;
 mod recipe;
 
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 
+use crate::collections::lock;
 use crate::context::OpenCl;
 use crate::device::Device;
 use crate::error::{Diagnostic, Error, Result};
@@ -62,7 +63,11 @@ impl Program {
 
     /// The names of its kernels, sorted.
     pub fn kernel_names(&self) -> Vec<&str> {
-        self.0.kernels.iter().map(|kernel| &*kernel.name).collect()
+        let mut names = Vec::new();
+        for kernel in &self.0.kernels {
+            names.push(&*kernel.name);
+        }
+        names
     }
 
     /// Whether it came from the cache. It is a hit only if it was one for every device.
@@ -78,22 +83,25 @@ impl Program {
     /// The compiler's warnings, after a hit too.
     pub fn diagnostics(&self) -> Vec<Diagnostic> {
         let mut all = Vec::new();
-        for found in self.0.parts.iter().map(|part| part.diagnostics()) {
-            if !all.contains(&found) {
-                all.push(found);
+        for part in &self.0.parts {
+            let start = all.len();
+            part.add_diagnostics(&mut all);
+            // Most often, devices say the same.
+            let (earlier, own) = all.split_at(start);
+            if own.iter().all(|diagnostic| earlier.contains(diagnostic)) {
+                all.truncate(start);
             }
         }
-        all.concat()
+        all
     }
 
     /// The drivers' build logs as they came, after a hit too.
     pub fn log(&self) -> String {
-        let logs = self
-            .0
-            .parts
-            .iter()
-            .map(|part| part.built().entry.log.clone());
-        logs.collect::<Vec<_>>().join("\n")
+        let mut logs = Vec::new();
+        for part in &self.0.parts {
+            logs.push(part.built().entry.log.clone());
+        }
+        logs.join("\n")
     }
 
     /// The program as `ocl` knows it, loaded into the driver if it was not yet.
@@ -107,11 +115,15 @@ impl Program {
     }
 
     pub(crate) fn signature(&self, name: &str) -> Result<&Signature> {
-        let found = self.0.kernels.iter().find(|kernel| kernel.name == name);
-        found.ok_or_else(|| Error::NoKernel {
-            name: name.into(),
-            kernels: self.kernel_names().into_iter().map(String::from).collect(),
-        })
+        if let Some(found) = self.0.kernels.iter().find(|kernel| kernel.name == name) {
+            return Ok(found);
+        }
+        let mut kernels = Vec::new();
+        for kernel in &self.0.kernels {
+            kernels.push(kernel.name.clone());
+        }
+        let name = name.into();
+        Err(Error::NoKernel { name, kernels })
     }
 
     /// The first device that it is built for, and that device's queue.
@@ -151,9 +163,4 @@ impl fmt::Debug for Object {
         let name = &self.0[0].recipe.name;
         write!(f, "Object({name}, cache {})", self.cache_status())
     }
-}
-
-/// What our locks guard stays whole if a thread panics.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

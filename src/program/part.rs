@@ -6,8 +6,9 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use ocl::core::{Context, Program};
 
 use super::recipe::{Given, Recipe, Target};
-use super::{forms, load, lock};
+use super::{forms, load};
 use crate::cache::{Claim, Entry};
+use crate::collections::{lock, pieces, sort};
 use crate::context::OpenCl;
 use crate::driver;
 use crate::error::{Diagnostic, Result};
@@ -34,8 +35,11 @@ impl fmt::Display for CacheStatus {
 }
 
 pub(super) fn status(parts: &[Arc<Part>]) -> CacheStatus {
-    let each = parts.iter().map(|part| part.built().status);
-    each.max().unwrap_or(CacheStatus::Off)
+    let mut worst = CacheStatus::Hit;
+    for part in parts {
+        worst = worst.max(part.built().status);
+    }
+    worst
 }
 
 pub(super) struct Part {
@@ -75,7 +79,8 @@ impl Part {
 
     /// The part, if the cache has all that is wanted of it.
     pub fn find(cl: &OpenCl, recipe: Recipe) -> Option<Self> {
-        peek(cl, &recipe).map(|built| Self::new(recipe, built))
+        let built = peek(cl, &recipe)?;
+        Some(Self::new(recipe, built))
     }
 
     /// Finds or builds the part. `joined` says that it will be loaded with other devices' parts.
@@ -110,27 +115,27 @@ impl Part {
     /// Keeps only the portable form, after the driver has refused the native one.
     pub fn drop_native(&self, cl: &OpenCl) {
         let mut built = self.built();
-        if !std::mem::take(&mut built.entry.native).is_empty() {
-            let _ = claim(cl, &self.recipe).and_then(|claim| claim.put(&built.entry));
+        if !std::mem::take(&mut built.entry.native).is_empty()
+            && let Ok(claim) = claim(cl, &self.recipe)
+        {
+            let _ = claim.put(&built.entry);
         }
     }
 
     /// This object or library, ready for a linker.
     pub fn object(&self, context: &Context) -> Result<Program> {
-        let binary = (&self.recipe.device, &self.built().entry.portable[..]);
+        let binary = (&self.recipe, &self.built().entry.portable[..]);
         // SAFETY: the bytes are the driver's own, fresh or verified by their checksum.
         unsafe { forms::from_binaries(context, &[binary]) }
     }
 
-    pub fn diagnostics(&self) -> Vec<Diagnostic> {
-        let own =
-            (self.recipe.unit.iter()).flat_map(|unit| unit.diagnostics(&self.built().entry.log));
-        let linked = self
-            .recipe
-            .linked
-            .iter()
-            .flat_map(|part| part.diagnostics());
-        own.chain(linked).collect()
+    pub fn add_diagnostics(&self, all: &mut Vec<Diagnostic>) {
+        if let Some(unit) = &self.recipe.unit {
+            all.append(&mut unit.diagnostics(&self.built().entry.log));
+        }
+        for part in &self.recipe.linked {
+            part.add_diagnostics(all);
+        }
     }
 }
 
@@ -140,7 +145,7 @@ fn peek(cl: &OpenCl, recipe: &Recipe) -> Option<Built> {
     match recipe.target {
         _ if recipe.native && !index.has_native() => None,
         Target::Executable => Some(Built::hit(index.entry)),
-        Target::Object | Target::Library => index.with_binaries().ok().map(Built::hit),
+        Target::Object | Target::Library => Some(Built::hit(index.with_binaries().ok()?)),
     }
 }
 
@@ -162,7 +167,7 @@ fn claim_and_build(cl: &OpenCl, recipe: &Recipe, joined: bool) -> Result<Built> 
     if !recipe.native || !entry.native.is_empty() || claim.is_err() {
         return Ok(Built::hit(entry));
     }
-    match load::from_binaries(cl, &[(recipe, &entry, &entry.portable)]) {
+    match load::from_binaries(cl, &[(recipe, &entry.portable)], &entry) {
         Ok(program) => Ok(store(recipe, &claim, program, entry)),
         Err(_) => build(cl, recipe, &claim, joined),
     }
@@ -186,33 +191,38 @@ fn build(
         _ => Ok(Vec::new()),
     };
     let mut entry = Entry {
-        program: recipe
-            .name
-            .rsplit(['/', '\\'])
-            .next()
-            .unwrap_or_default()
-            .into(),
+        program: file_name(&recipe.name).into(),
         device: recipe.device.name.clone(),
         log: compiled.log,
-        portable: portable.or_else(|error| (!needs_binary).then(Vec::new).ok_or(error))?,
+        portable: if needs_binary {
+            portable?
+        } else {
+            portable.unwrap_or_default()
+        },
         ..Entry::default()
     };
     if recipe.target == Target::Executable {
-        let names = match &recipe.given {
-            Some(Given::BuiltIn(names)) => names.split(';').map(String::from).collect(),
+        let mut names = match &recipe.given {
+            Some(Given::BuiltIn(names)) => pieces(names, ';'),
             _ => driver::program::kernel_names(&program)?,
         };
-        for name in names {
-            let kernel = driver::kernel::new(&program, &name)?;
+        sort(&mut names, &String::cmp);
+        for name in &names {
+            let kernel = driver::kernel::new(&program, name)?;
             entry.kernels.push(driver::kernel::signature(&kernel)?);
         }
-        entry.kernels.sort_by(|a, b| a.name.cmp(&b.name));
     }
     let mut built = store(recipe, claim, program, entry);
     if recipe.key.is_err() || cl.cache().usable().is_err() {
         built.status = CacheStatus::Off;
     }
     Ok(built)
+}
+
+/// A name without its folders, of either system.
+fn file_name(name: &str) -> &str {
+    let folder = name.rfind('/').max(name.rfind('\\'));
+    &name[folder.map_or(0, |at| at + 1)..]
 }
 
 /// Adds the native form if it is wanted, and stores the entry. No failure here fails the build.
@@ -222,7 +232,7 @@ fn store(
     program: Program,
     mut entry: Entry,
 ) -> Built {
-    let stored = claim.as_ref().map_err(String::clone).and_then(|claim| {
+    let mut put = |claim: &Claim| {
         if entry.portable.is_empty() {
             return Err("the driver gives out no binary".into());
         } else if recipe.has_changed() {
@@ -235,8 +245,11 @@ fn store(
             }
         }
         claim.put(&entry)
-    });
-    let uncached = stored.err();
+    };
+    let uncached = match claim {
+        Ok(claim) => put(claim).err(),
+        Err(reason) => Some(reason.clone()),
+    };
     if let Some(reason) = &uncached {
         log::info!("{} is not cached: {reason}", recipe.name);
     }

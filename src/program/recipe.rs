@@ -7,8 +7,10 @@ use ocl::ffi;
 use super::ProgramBuilder;
 use super::part::Part;
 use crate::cache::{Key, KeyInputs};
+use crate::collections::split;
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::hash::{self, Digest, Hasher};
 use crate::source::{self, Options, Unit};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -50,38 +52,51 @@ impl Recipe {
     pub fn new(builder: &ProgramBuilder, device: &Device, target: Target) -> Result<Self> {
         check(builder, device, target)?;
         let (mut sources, mut options) = (builder.sources.clone(), Options::default());
-        let has_source = !sources.roots.is_empty();
-        let for_device = builder.device_options.iter().filter(|(d, _)| d == device);
-        let all = builder
-            .options
-            .iter()
-            .chain(for_device.map(|(_, text)| text));
-        for text in all.chain(&builder.cl.settings().options) {
+        for text in &builder.options {
+            options.parse(text, &mut sources)?;
+        }
+        for (own, text) in &builder.device_options {
+            if own == device {
+                options.parse(text, &mut sources)?;
+            }
+        }
+        for text in &builder.cl.settings().options {
             options.parse(text, &mut sources)?;
         }
         let variables = device.family.variables();
-        let unit = has_source.then(|| Unit::new(sources, options.opaque(&variables)));
+        let unit = match builder.sources.roots.is_empty() {
+            true => None,
+            false => Some(Arc::new(Unit::new(sources, options.opaque(&variables))?)),
+        };
         let mut flags = options.flags;
         if device.version >= (1, 2) && !flags.iter().any(|flag| flag == ARG_INFO) {
             flags.push(ARG_INFO.into());
         }
-        let linked = builder.linked.iter().map(|object| {
-            let part = object.0.iter().find(|part| part.recipe.device == *device);
-            let missing = || Error::Invalid(format!("{object:?} is not compiled for {device}"));
-            part.cloned().ok_or_else(missing)
-        });
+        let mut linked = Vec::new();
+        for object in &builder.linked {
+            match object.0.iter().find(|part| part.recipe.device == *device) {
+                Some(part) => linked.push(part.clone()),
+                None => {
+                    return Err(Error::Invalid(format!(
+                        "{object:?} is not compiled for {device}"
+                    )));
+                }
+            }
+        }
         let mut recipe = Self {
             name: builder.name.clone().unwrap_or_else(|| "program".into()),
             device: device.clone(),
-            unit: unit.transpose()?.map(Arc::new),
+
             given: builder.given.clone(),
             constants: builder.constants.clone(),
             link_flags: source::plain_words(&builder.link_options)?,
-            linked: linked.collect::<Result<_>>()?,
+
             native: false,
             key: Err(String::new()),
             target,
+            unit,
             flags,
+            linked,
         };
         recipe.key = recipe.make_key(&variables);
         recipe.native = builder.native && recipe.key.is_ok() && recipe.has_native_form();
@@ -91,23 +106,19 @@ impl Recipe {
     fn make_key(&self, variables: &[String]) -> Result<Key, String> {
         let source = match (&self.unit, &self.given) {
             (Some(unit), _) => unit.digest.clone()?,
-            (_, Some(Given::Spirv(module))) => {
-                let mut constants = self.constants.clone();
-                constants.sort();
-                let constants = constants
-                    .iter()
-                    .map(|(id, v)| [&id.to_le_bytes(), &v[..]].concat());
-                source::hash([b"SPIR-V", &module[..], &source::hash(constants)])
-            }
+            (_, Some(Given::Spirv(module))) => spirv_digest(module, &self.constants),
             (_, Some(_)) => return Err("there is nothing to compile".into()),
             (None, None) => [0; 32],
         };
-        let linked = self.linked.iter().map(|part| part.recipe.key.clone());
+        let mut linked = Vec::new();
+        for part in &self.linked {
+            linked.push(part.recipe.key.clone()?.0);
+        }
         let inputs = KeyInputs {
             compiler: &self.device.compiler,
             flags: &self.flags,
             link_flags: &self.link_flags,
-            linked: &linked.collect::<Result<Vec<_>, _>>()?,
+            linked: &linked,
             target: match self.target {
                 Target::Executable => "executable",
                 Target::Object => "object",
@@ -121,22 +132,31 @@ impl Recipe {
 
     /// The options for `clBuildProgram`.
     pub fn options(&self) -> String {
-        [&self.flags[..], &self.link_flags].concat().join(" ")
+        let both = format!("{} {}", self.flags.join(" "), self.link_flags.join(" "));
+        both.trim().into()
     }
 
-    fn any_unit(&self, test: &impl Fn(&Unit) -> bool) -> bool {
-        let mut linked = self.linked.iter();
-        self.unit.as_deref().is_some_and(test) || linked.any(|part| part.recipe.any_unit(test))
+    fn any_unit(&self, test: fn(&Unit) -> bool) -> bool {
+        matches!(&self.unit, Some(unit) if test(unit))
+            || self.linked.iter().any(|part| part.recipe.any_unit(test))
     }
 
     pub fn reads_files(&self) -> bool {
-        self.any_unit(&Unit::reads_files)
+        self.any_unit(Unit::reads_files)
     }
 
     /// Whether a file that the compiler reads itself is no longer what the key stands for.
     pub fn has_changed(&self) -> bool {
-        self.any_unit(&|unit| !unit.is_unchanged())
+        self.any_unit(|unit| !unit.is_unchanged())
     }
+}
+
+fn spirv_digest(module: &[u8], constants: &[(u32, Vec<u8>)]) -> Digest {
+    let mut hasher = Hasher::default();
+    for (id, value) in constants {
+        hasher.item(&[&id.to_le_bytes(), &value[..]].concat());
+    }
+    hash::list(&[b"SPIR-V", module, &hasher.finish()])
 }
 
 /// Refuses steps that do not go together, and what the device lacks.
@@ -178,7 +198,8 @@ fn check(builder: &ProgramBuilder, device: &Device, target: Target) -> Result<()
         Some(Given::BuiltIn(names)) => {
             let offered = device.text(ffi::CL_DEVICE_BUILT_IN_KERNELS);
             for name in names.split(';') {
-                let has = !name.is_empty() && offered.split(';').any(|own| own.trim() == name);
+                let has =
+                    !name.is_empty() && split(&offered, ';').iter().any(|own| own.trim() == name);
                 device.require(
                     has,
                     &format!("the built-in kernel `{name}` (it has [{offered}])"),
@@ -189,4 +210,15 @@ fn check(builder: &ProgramBuilder, device: &Device, target: Target) -> Result<()
         Some(Given::Binary(_)) | None => {}
     }
     Ok(())
+}
+
+/// If this fails, shipped caches have stopped hitting.
+#[cfg(test)]
+#[test]
+fn version_1_digests_of_spirv_stay_put() {
+    let digest = spirv_digest(b"module", &[(1, vec![7]), (300, vec![8, 9])]);
+    assert_eq!(
+        hash::hex(&digest),
+        "5e39dadcb64585ef15d24b01870ed30bbfff9d9b51175d40ecc8ef2f248b9f98"
+    );
 }

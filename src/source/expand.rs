@@ -1,11 +1,11 @@
 //! Writes a tree out for a compiler: as one text if that is safe, or else as input headers.
 
-use std::collections::HashSet;
-
 use super::define::quote;
 use super::scan::Kind;
 use super::tree::Tree;
 use super::{MAX_BYTES, MAX_DEPTH, Texts};
+use crate::collections::Table;
+use crate::hash::{self, Hasher};
 
 /// A text for a compiler, and where its lines came from.
 #[derive(Clone, Default)]
@@ -24,12 +24,25 @@ pub(super) struct Mark {
 }
 
 impl Text {
-    pub(super) fn push(&mut self, text: impl AsRef<[u8]>) {
-        self.bytes.extend_from_slice(text.as_ref());
+    pub(super) fn push(&mut self, text: &[u8]) {
+        self.bytes.extend_from_slice(text);
+    }
+
+    pub(super) fn line(&mut self, line: &str) {
+        self.push(line.as_bytes());
+        self.push(b"\n");
+    }
+
+    /// Puts one line in place of a directive. Blank ones follow, so the numbering needs no repair.
+    fn replace(&mut self, directive: &[u8], line: &str) {
+        self.push(line.as_bytes());
+        for _ in 0..newlines(directive) {
+            self.push(b"\n");
+        }
     }
 
     pub(super) fn mark(&mut self, tree: &Tree, file: usize, line: usize) {
-        self.push(format!("#line {line} {}\n", quote(&tree.files[file].name)));
+        self.line(&format!("#line {line} {}", quote(&tree.files[file].name)));
         let offset = self.bytes.len();
         self.marks.push(Mark { offset, file, line });
     }
@@ -44,10 +57,13 @@ pub(super) fn texts(tree: &Tree) -> Texts {
 }
 
 fn one_text(tree: &Tree) -> Option<Texts> {
-    if tree.files.iter().any(|file| file.scan.stays_apart) {
-        return None;
+    let mut size = 0;
+    for file in &tree.files {
+        if file.scan.stays_apart {
+            return None;
+        }
+        size += file.text.len();
     }
-    let size: usize = tree.files.iter().map(|file| file.text.len()).sum();
     let mut writer = Writer::new(tree, Some((4 * size + (1 << 20)).min(2 * MAX_BYTES)));
     for &root in &tree.roots {
         writer.paste(root)?;
@@ -64,20 +80,19 @@ fn header_name(file: usize) -> String {
 
 fn input_headers(tree: &Tree) -> Texts {
     let mut writer = Writer::new(tree, None);
-    let headers = (0..tree.files.len()).map(|file| {
+    let (mut texts, mut hasher) = (Texts::default(), Hasher::default());
+    for file in 0..tree.files.len() {
         writer.write(file);
         writer.out.name = header_name(file);
-        std::mem::take(&mut writer.out)
-    });
-    let headers: Vec<_> = headers.collect();
-    let mut main = Text::default();
-    // A driver's own cache may look at the main text alone.
-    let digest = super::hash(headers.iter().map(|header| &header.bytes));
-    main.push(format!("// {}\n", hex::encode(digest)));
-    for &root in &tree.roots {
-        main.push(format!("#include \"{}\"\n", header_name(root)));
+        hasher.item(&writer.out.bytes);
+        texts.headers.push(std::mem::take(&mut writer.out));
     }
-    Texts { main, headers }
+    // A driver's own cache may look at the main text alone.
+    (texts.main).line(&format!("// {}", hash::hex(&hasher.finish())));
+    for &root in &tree.roots {
+        (texts.main).line(&format!("#include \"{}\"", header_name(root)));
+    }
+    texts
 }
 
 struct Writer<'a> {
@@ -87,11 +102,12 @@ struct Writer<'a> {
     budget: Option<usize>,
     /// The files that are being pasted, outermost first.
     open: Vec<usize>,
-    /// Guarded files that are sure to have been read if the current branch is live.
-    read: HashSet<usize>,
+    /// For each file, whether it is guarded and sure to have been read if the current branch is live.
+    read: Vec<bool>,
     /// The same files in order, so that leaving a branch can forget those that it added.
     read_order: Vec<usize>,
-    undefined: HashSet<&'a [u8]>,
+    /// The macros that have been undefined, each with the file that did it.
+    undefined: Table,
 }
 
 impl<'a> Writer<'a> {
@@ -101,22 +117,25 @@ impl<'a> Writer<'a> {
             budget,
             out: Text::default(),
             open: Vec::new(),
-            read: HashSet::new(),
+            read: vec![false; tree.files.len()],
             read_order: Vec::new(),
-            undefined: HashSet::new(),
+            undefined: Table::new(),
         }
     }
 
     fn remember(&mut self, file: usize) {
-        if self.read.insert(file) {
+        if !self.read[file] {
+            self.read[file] = true;
             self.read_order.push(file);
         }
     }
 
     fn adds_nothing(&self, file: usize) -> bool {
         let file = &self.tree.files[file];
-        let intact = |guard: &Vec<u8>| !self.undefined.contains(&guard[..]);
-        self.read.contains(&file.same_as) && file.scan.guard.as_ref().is_none_or(intact)
+        match &file.scan.guard {
+            Some(guard) if self.undefined.contains_key(guard.as_str()) => false,
+            _ => self.read[file.same_as],
+        }
     }
 
     /// Gives up on a cycle that only a condition ends, and on a text that blows up.
@@ -127,7 +146,8 @@ impl<'a> Writer<'a> {
         }
         self.open.push(file);
         self.write(file)?;
-        self.open.pop().map(drop)
+        self.open.pop();
+        Some(())
     }
 
     fn write(&mut self, at: usize) -> Option<()> {
@@ -135,7 +155,7 @@ impl<'a> Writer<'a> {
         let file = &tree.files[at];
         let once = format!("OCLKIT_ONCE_{}", file.same_as);
         if file.scan.once {
-            self.out.push(format!("#ifndef {once}\n"));
+            self.out.line(&format!("#ifndef {once}"));
         }
         if file.scan.guard.is_some() {
             self.remember(file.same_as);
@@ -149,19 +169,15 @@ impl<'a> Writer<'a> {
             self.out.push(&file.text[copied..start]);
             line += newlines(&file.text[copied..end]);
             copied = end;
-            // A replacement keeps the number of lines, so the numbering needs no repair.
             let own = &file.text[start..end];
-            let replace = |out: &mut Text, by: String| out.push(by + &"\n".repeat(newlines(own)));
             match &directive.kind {
                 Kind::Include { .. } => match *includes.next()? {
-                    Err(ref why) => replace(&mut self.out, format!("#error {}", quote(why))),
+                    Err(ref why) => self.out.replace(own, &format!("#error {}", quote(why))),
                     Ok(target) if self.budget.is_none() => {
                         let name = header_name(target);
-                        replace(&mut self.out, format!("#include \"{name}\""));
+                        self.out.replace(own, &format!("#include \"{name}\""));
                     }
-                    Ok(target) if self.adds_nothing(target) => {
-                        replace(&mut self.out, String::new())
-                    }
+                    Ok(target) if self.adds_nothing(target) => self.out.replace(own, ""),
                     Ok(target) => {
                         self.paste(target)?;
                         self.out.mark(tree, at, line);
@@ -169,13 +185,13 @@ impl<'a> Writer<'a> {
                     }
                 },
                 Kind::Once => {
-                    replace(&mut self.out, format!("#define {once}"));
+                    self.out.replace(own, &format!("#define {once}"));
                     if directive.depth == 0 {
                         self.remember(file.same_as);
                     }
                 }
                 Kind::Undef(name) => {
-                    self.undefined.insert(name);
+                    self.undefined.insert(name.clone(), at);
                     self.out.push(own);
                 }
                 Kind::If => {
@@ -183,10 +199,10 @@ impl<'a> Writer<'a> {
                     self.out.push(own);
                 }
                 Kind::Else | Kind::Endif => {
-                    for forgotten in self.read_order.drain(*branches.last()?..) {
-                        self.read.remove(&forgotten);
+                    while self.read_order.len() > *branches.last()? {
+                        self.read[self.read_order.pop()?] = false;
                     }
-                    if directive.kind == Kind::Endif {
+                    if let Kind::Endif = directive.kind {
                         branches.pop();
                     }
                     self.out.push(own);
@@ -199,7 +215,7 @@ impl<'a> Writer<'a> {
         }
         self.out.push(&file.text[copied..]);
         if file.scan.once {
-            self.out.push("#endif\n");
+            self.out.line("#endif");
         }
         Some(())
     }

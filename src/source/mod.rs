@@ -13,13 +13,12 @@ mod scan;
 mod stage;
 mod tree;
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use sha2::{Digest, Sha256};
-
+use crate::collections::sort;
 use crate::error::Result;
+use crate::hash::{Digest, Hasher};
 
 pub(crate) use define::Defines;
 pub use define::{DefineValue, Quoted};
@@ -37,11 +36,27 @@ const MAX_BYTES: usize = 64 << 20;
 #[derive(Clone, Default)]
 pub(crate) struct Sources {
     pub roots: Vec<Root>,
-    pub headers: BTreeMap<String, Arc<[u8]>>,
+    /// Of two with one name, the later stands.
+    pub headers: Vec<(String, Arc<[u8]>)>,
     pub folders: Vec<PathBuf>,
     pub defines: Defines,
     /// What the caller says that an undecidable source can read.
     pub depends: Vec<PathBuf>,
+}
+
+impl Sources {
+    /// Sorts the headers by name, and drops those that a later one replaces.
+    fn settle_headers(&mut self) {
+        sort(&mut self.headers, &|a, b| a.0.cmp(&b.0));
+        let mut kept: Vec<(String, _)> = Vec::new();
+        for (name, text) in &self.headers {
+            match kept.last_mut() {
+                Some(last) if last.0 == *name => last.1 = Arc::clone(text),
+                _ => kept.push((name.clone(), Arc::clone(text))),
+            }
+        }
+        self.headers = kept;
+    }
 }
 
 #[derive(Clone)]
@@ -60,7 +75,7 @@ pub(crate) struct Unit {
     /// The texts are not kept: a hit does not need them, and fresh memory is most of its cost.
     input_headers: Option<usize>,
     /// The hash of all that the compiler will read, or why that cannot be known.
-    pub digest: Result<[u8; 32], String>,
+    pub digest: Result<Digest, String>,
 }
 
 /// A main text, and the input headers that it includes, if it could not be made one text.
@@ -72,7 +87,8 @@ pub(crate) struct Texts {
 
 impl Unit {
     /// Reads the sources. `opaque` is a reason, from outside them, to leave files to the compiler.
-    pub fn new(sources: Sources, opaque: Option<String>) -> Result<Self> {
+    pub fn new(mut sources: Sources, opaque: Option<String>) -> Result<Self> {
+        sources.settle_headers();
         let tree = Tree::load(&sources)?;
         runaway::check(&tree)?;
         let opaque = opaque.or_else(|| tree.reason(|scan| scan.opaque));
@@ -83,8 +99,12 @@ impl Unit {
                 "{reason}; declare what it may read (`depends_on`, `--depends-on`) to cache it"
             )),
             (_, Some(texts), _) => {
-                let all = [&texts.main].into_iter().chain(&texts.headers);
-                Ok(hash(all.map(|text| &text.bytes)))
+                let mut hasher = Hasher::default();
+                hasher.item(&texts.main.bytes);
+                for header in &texts.headers {
+                    hasher.item(&header.bytes);
+                }
+                Ok(hasher.finish())
             }
             (_, None, _) => depends::digest(&sources, &tree),
         };
@@ -103,13 +123,16 @@ impl Unit {
 
     /// Whether it takes `clCompileProgram`, because it could not be made one text.
     pub fn has_input_headers(&self) -> bool {
-        self.input_headers.is_some_and(|count| count > 0)
+        matches!(self.input_headers, Some(1..))
     }
 
     /// Whether a compiler that starts now reads what the digest stands for.
     pub fn is_unchanged(&self) -> bool {
-        let again = || Self::new(self.sources.clone(), Some(String::new()));
-        !self.reads_files() || again().is_ok_and(|again| again.digest == self.digest)
+        if !self.reads_files() {
+            return true;
+        }
+        let again = Self::new(self.sources.clone(), Some(String::new()));
+        matches!(again, Ok(again) if again.digest == self.digest)
     }
 
     /// The sources with their includes expanded, as far as that can be done without a compiler.
@@ -121,16 +144,6 @@ impl Unit {
     pub fn stage(&self) -> Result<Stage> {
         Stage::new(self)
     }
-}
-
-/// Hashes a list, so that no two lists have the same bytes.
-pub(crate) fn hash(fields: impl IntoIterator<Item = impl AsRef<[u8]>>) -> [u8; 32] {
-    let mut hasher = Sha256::new();
-    for field in fields {
-        hasher.update((field.as_ref().len() as u64).to_le_bytes());
-        hasher.update(field);
-    }
-    hasher.finalize().into()
 }
 
 #[cfg(test)]

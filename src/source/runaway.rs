@@ -7,7 +7,10 @@ use crate::error::Result;
 
 pub(super) fn check(tree: &Tree) -> Result<()> {
     let mut sizes = vec![Size::Unknown; tree.files.len()];
-    (0..sizes.len()).try_for_each(|at| certain_size(&tree.files, at, 0, &mut sizes).map(drop))
+    for at in 0..sizes.len() {
+        certain_size(&tree.files, at, 0, &mut sizes)?;
+    }
+    Ok(())
 }
 
 #[derive(Clone, Copy)]
@@ -36,14 +39,17 @@ fn certain_size(
         Size::Unknown => sizes[at] = Size::BeingMeasured,
     }
     let (mut bytes, mut height) = (file.text.len(), 0);
-    let directives = file.scan.directives.iter();
-    let includes = directives.filter(|d| matches!(d.kind, Kind::Include { .. }));
-    for (directive, target) in includes.zip(&file.includes) {
-        let once = |scan: &Scan| scan.opaque.is_some() || scan.once;
-        let Some(&target) = target.as_ref().ok().filter(|&&t| !once(&files[t].scan)) else {
-            continue;
-        };
-        if directive.depth == 0 {
+    let mut includes = file.includes.iter();
+    for directive in &file.scan.directives {
+        if let Kind::Include { .. } = directive.kind
+            && let Some(&Ok(target)) = includes.next()
+            && let Scan {
+                opaque: None,
+                once: false,
+                ..
+            } = files[target].scan
+            && directive.depth == 0
+        {
             let (more, below) = certain_size(files, target, depth + 1, sizes)?;
             (bytes, height) = (bytes + more, height.max(below + 1));
         }

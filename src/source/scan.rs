@@ -9,7 +9,7 @@ use memchr::memmem;
 pub(super) struct Scan {
     pub directives: Vec<Directive>,
     /// The macro of an `#ifndef`, `#define`, `#endif` around the whole file.
-    pub guard: Option<Vec<u8>>,
+    pub guard: Option<String>,
     /// It has `#pragma once`.
     pub once: bool,
     /// Pasting this file into another would change its meaning.
@@ -29,11 +29,11 @@ pub(super) struct Directive {
     pub kind: Kind,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug)]
 pub(super) enum Kind {
-    Include { name: Vec<u8>, quoted: bool },
+    Include { name: String, quoted: bool },
     Once,
-    Undef(Vec<u8>),
+    Undef(String),
     If,
     Else,
     Endif,
@@ -49,34 +49,43 @@ pub(super) fn scan(text: &[u8]) -> Scan {
         open_comment: false,
     };
     let (mut depth, mut lines, mut guard_closed_at) = (0, 0, None);
-    let (mut tested, mut renumbers) = (None, false);
+    let (mut tested, mut includes, mut renumbers) = (None, false, false);
     while lexer.at < text.len() {
         let start = lexer.at;
         let line = lexer.line().trim_ascii();
         lines += usize::from(!line.is_empty());
-        let Some(rest) = (line.strip_prefix(b"#")).or_else(|| line.strip_prefix(b"%:")) else {
+        let ([b'#', rest @ ..] | [b'%', b':', rest @ ..]) = line else {
             continue;
         };
         let (name, rest) = word(rest);
         let depth_before = depth;
         let kind = match name {
-            b"include" => header_name(rest).or_else(|| {
-                scan.opaque = Some("an include named by a macro");
-                None
-            }),
+            b"include" => {
+                let include = header_name(rest);
+                if include.is_none() {
+                    scan.opaque = Some("an include named by a macro");
+                }
+                includes |= include.is_some();
+                include
+            }
             b"include_next" | b"import" | b"embed" => {
                 scan.opaque = Some("#include_next, #import or #embed");
                 None
             }
-            b"pragma" if word(rest).0 == b"once" => Some(Kind::Once),
-            b"undef" => Some(Kind::Undef(word(rest).0.to_vec())),
+            b"pragma" if matches!(word(rest).0, b"once") => {
+                scan.once = true;
+                Some(Kind::Once)
+            }
+            b"undef" => Some(Kind::Undef(string(word(rest).0))),
             b"define" if lines == 2 => {
-                scan.guard = tested.take().filter(|tested| tested == word(rest).0);
+                if tested.as_deref() == Some(word(rest).0) {
+                    scan.guard = Some(string(word(rest).0));
+                }
                 None
             }
             b"if" | b"ifdef" | b"ifndef" => {
                 if lines == 1 {
-                    tested = tested_undefined(name, rest).map(<[u8]>::to_vec);
+                    tested = tested_undefined(name, rest);
                 }
                 depth += 1;
                 Some(Kind::If)
@@ -87,7 +96,7 @@ pub(super) fn scan(text: &[u8]) -> Scan {
             }
             b"else" | b"elif" | b"elifdef" | b"elifndef" => {
                 if depth == 1 {
-                    guard_closed_at.get_or_insert(0);
+                    guard_closed_at = guard_closed_at.or(Some(0));
                 }
                 // No `#line` can be put between a dead branch and this condition.
                 scan.stays_apart |= memmem::find(rest, b"__LINE__").is_some();
@@ -96,7 +105,7 @@ pub(super) fn scan(text: &[u8]) -> Scan {
             b"endif" => {
                 depth -= 1;
                 if depth == 0 {
-                    guard_closed_at.get_or_insert(lines);
+                    guard_closed_at = guard_closed_at.or(Some(lines));
                 }
                 Some(Kind::Endif)
             }
@@ -106,24 +115,27 @@ pub(super) fn scan(text: &[u8]) -> Scan {
             }
             _ => None,
         };
-        scan.directives.extend(kind.map(|kind| Directive {
-            span: start..lexer.at,
-            depth: depth_before,
-            kind,
-        }));
+        if let Some(kind) = kind {
+            scan.directives.push(Directive {
+                span: start..lexer.at,
+                depth: depth_before,
+                kind,
+            });
+        }
     }
-    scan.once = scan.directives.iter().any(|d| d.kind == Kind::Once);
-    scan.guard = scan.guard.filter(|_| guard_closed_at == Some(lines));
-    let includes = (scan.directives.iter()).any(|d| matches!(d.kind, Kind::Include { .. }));
+    if guard_closed_at != Some(lines) {
+        scan.guard = None;
+    }
     scan.stays_apart |= depth != 0 || lexer.open_comment || (renumbers && includes);
     note_special_words(&mut scan, text, &lexer.code);
     scan
 }
 
 fn note_special_words(scan: &mut Scan, text: &[u8], code: &[u8]) {
-    let begins_token = |at: &usize| *at == 0 || !is_word(&code[at - 1]);
-    for at in memmem::find_iter(code, b"__").filter(begins_token) {
+    let begins_token = |at: usize| at == 0 || !is_word(code[at - 1]);
+    for at in memmem::find_iter(code, b"__".as_slice()) {
         match word(&code[at..code.len().min(at + 20)]).0 {
+            _ if !begins_token(at) => {}
             b"__has_include" | b"__has_include_next" | b"__has_embed" => {
                 scan.opaque = Some("__has_include");
             }
@@ -139,20 +151,28 @@ fn note_special_words(scan: &mut Scan, text: &[u8], code: &[u8]) {
     if has(code, b"_Pragma") && has(code, b"once") {
         scan.opaque = Some("_Pragma(\"once\")");
     }
-    let raw_string = memmem::find_iter(code, b"R\"").any(|at| begins_token(&at));
-    if raw_string || has(code, b"??=") || has(text, b"??/") {
+    let mut is_odd = has(code, b"??=") || has(text, b"??/");
+    for at in memmem::find_iter(code, b"R\"".as_slice()) {
+        is_odd |= begins_token(at);
+    }
+    if is_odd {
         scan.opaque = Some("a trigraph or a raw string");
     }
 }
 
-fn is_word(byte: &u8) -> bool {
-    byte.is_ascii_alphanumeric() || *byte == b'_' || *byte == b'$' || *byte >= 0x80
+fn string(bytes: &[u8]) -> String {
+    String::from_utf8_lossy(bytes).into_owned()
+}
+
+fn is_word(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
 }
 
 /// Splits off the first identifier or number.
 fn word(text: &[u8]) -> (&[u8], &[u8]) {
     let text = text.trim_ascii_start();
-    let (word, rest) = text.split_at(text.iter().take_while(|b| is_word(b)).count());
+    let end = text.iter().position(|&byte| !is_word(byte));
+    let (word, rest) = text.split_at(end.unwrap_or(text.len()));
     (word, rest.trim_ascii_start())
 }
 
@@ -162,19 +182,24 @@ fn header_name(rest: &[u8]) -> Option<Kind> {
         b'<' => (false, b'>'),
         _ => return None,
     };
-    let name = rest[1..][..memchr::memchr(close, &rest[1..])?].to_vec();
+    let name = string(&rest[1..][..memchr::memchr(close, &rest[1..])?]);
     Some(Kind::Include { name, quoted })
 }
 
 /// The `X` of `#ifndef X`, `#if !defined X` or `#if !defined(X)`.
-fn tested_undefined<'a>(directive: &[u8], rest: &'a [u8]) -> Option<&'a [u8]> {
-    let operand = match (directive, rest.strip_prefix(b"!").map(word)) {
+fn tested_undefined(directive: &[u8], rest: &[u8]) -> Option<Vec<u8>> {
+    let operand = match (directive, rest) {
         (b"ifndef", _) => rest,
-        (b"if", Some((b"defined", [b'(', operand @ .., b')'] | operand))) => operand,
+        (b"if", [b'!', test @ ..]) => match word(test) {
+            (b"defined", [b'(', operand @ .., b')'] | operand) => operand,
+            _ => return None,
+        },
         _ => return None,
     };
-    let (name, after) = word(operand);
-    after.is_empty().then_some(name)
+    match word(operand) {
+        (name, []) => Some(name.to_vec()),
+        _ => None,
+    }
 }
 
 /// Whether a text is one whole line: no open comment, and no backslash that joins the next.
@@ -187,7 +212,8 @@ pub(super) fn is_one_line(line: &str) -> bool {
         open_comment: false,
     };
     lexer.line();
-    lexer.at == line.len() + 1 && !line.contains(['\n', '\r', '\0']) && !line.contains("??/")
+    let breaks = memchr::memchr3(b'\n', b'\r', 0, line.as_bytes()).is_some();
+    lexer.at == line.len() + 1 && !breaks && !line.contains("??/")
 }
 
 /// Joins continued lines and turns comments into spaces.
@@ -213,8 +239,9 @@ impl Lexer<'_> {
         loop {
             let rest = &self.text[self.at..];
             let plain = rest.iter().position(|&b| SPECIAL[b as usize]);
-            self.code.extend(&rest[..plain.unwrap_or(rest.len())]);
-            self.at += plain.unwrap_or(rest.len());
+            let plain = plain.unwrap_or(rest.len());
+            self.code.extend_from_slice(&rest[..plain]);
+            self.at += plain;
             match self.take() {
                 None | Some(b'\n') => break,
                 Some(b'/') if self.peek() == Some(b'*') => self.block_comment(),
@@ -231,20 +258,22 @@ impl Lexer<'_> {
     /// The next byte, after any continuations. Compilers allow blanks after their backslash.
     fn peek(&mut self) -> Option<u8> {
         while let [b'\\', rest @ ..] = &self.text[self.at..] {
-            let blanks = rest
-                .iter()
-                .take_while(|b| b" \t\x0b\x0c".contains(b))
-                .count();
-            if rest.get(blanks) != Some(&b'\n') {
-                break;
+            let mut after = rest;
+            while let [b' ' | b'\t' | b'\x0b' | b'\x0c', rest @ ..] = after {
+                after = rest;
             }
-            self.at += blanks + 2;
+            let [b'\n', next @ ..] = after else {
+                break;
+            };
+            self.at = self.text.len() - next.len();
         }
         self.text.get(self.at).copied()
     }
 
     fn take(&mut self) -> Option<u8> {
-        self.peek().inspect(|_| self.at += 1)
+        let byte = self.peek()?;
+        self.at += 1;
+        Some(byte)
     }
 
     fn block_comment(&mut self) {
@@ -263,7 +292,7 @@ impl Lexer<'_> {
     fn line_comment(&mut self) {
         while let Some(stop) = memchr::memchr2(b'\n', b'\\', &self.text[self.at..]) {
             self.at += stop;
-            if self.peek().is_none_or(|byte| byte == b'\n') {
+            if matches!(self.peek(), None | Some(b'\n')) {
                 return;
             }
             self.at += 1;
@@ -275,7 +304,9 @@ impl Lexer<'_> {
     fn literal(&mut self, quote: u8) {
         self.code.push(quote);
         let mut escaped = false;
-        while let Some(byte) = self.peek().filter(|&byte| byte != b'\n') {
+        while let Some(byte) = self.peek()
+            && byte != b'\n'
+        {
             self.at += 1;
             self.code.push(byte);
             if byte == quote && !escaped {

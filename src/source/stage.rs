@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::tree::{Place, folder_of, normal};
+use super::tree::{File, Place, Tree, file_name, folder_of, normal};
 use super::{Text, Texts, Unit};
-use crate::error::{Error, Result};
+use crate::error::{At, Result};
 use crate::scratch::{self, Scratch};
 
 #[derive(Default)]
@@ -13,8 +13,8 @@ pub(crate) struct Stage {
     pub texts: Texts,
     /// `-I` options.
     pub flags: Vec<String>,
-    /// Paths in the scratch folder, and what each stands for.
-    aliases: Vec<(PathBuf, PathBuf)>,
+    /// Folders in the scratch folder, and what each stands for, as a log would begin their files.
+    aliases: Vec<[String; 2]>,
     scratch: Option<Scratch>,
 }
 
@@ -22,7 +22,7 @@ impl Stage {
     pub(super) fn new(unit: &Unit) -> Result<Self> {
         let mut stage = Self::default();
         match unit.reads_files() {
-            true => stage.texts.main = stage.real_files(unit)?,
+            true => stage.real_files(unit)?,
             false => stage.texts = unit.expanded(),
         }
         Ok(stage)
@@ -30,88 +30,107 @@ impl Stage {
 
     /// A log with the author's paths in place of the scratch folder's.
     pub fn restore(&self, log: &str) -> String {
-        self.aliases
-            .iter()
-            .fold(log.into(), |log: String, (alias, real)| {
-                let [alias, real] = [alias, real].map(|path| path.join("").display().to_string());
-                log.replace(&alias, &real)
-            })
+        let mut log = String::from(log);
+        for [alias, real] in &self.aliases {
+            log = log.replace(alias.as_str(), real);
+        }
+        log
     }
 
-    /// Sets up the folders, and returns a main text that includes the sources.
-    fn real_files(&mut self, Unit { sources, tree, .. }: &Unit) -> Result<Text> {
-        let mut folders = Vec::new();
+    /// Sets up the folders, and a main text that includes the sources.
+    fn real_files(&mut self, Unit { sources, tree, .. }: &Unit) -> Result<()> {
         if !sources.headers.is_empty() {
-            let memory = self.alias(PathBuf::new())?;
+            let memory = &*self.alias(Path::new(""))?;
             for (name, text) in &sources.headers {
-                let path = memory.join(normal(Path::new(name)).unwrap_or_default());
-                let written = fs::create_dir_all(folder_of(&path)).and(fs::write(&path, text));
-                written.map_err(Error::io(&path))?;
+                let path = &*memory.join(&*normal(Path::new(name)).unwrap_or_default());
+                fs::create_dir_all(folder_of(path)).at(path)?;
+                fs::write(path, &**text).at(path)?;
             }
             // A source in memory finds the headers beside it first.
-            folders.extend(
-                tree.roots
-                    .iter()
-                    .filter_map(|&at| match &tree.files[at].place {
-                        Place::Memory(name) => {
-                            Some(memory.join(normal(Path::new(name).parent()?)?))
-                        }
-                        Place::Disk(_) => None,
-                    }),
-            );
-            folders.retain(|folder| *folder != memory);
-            folders.push(memory);
+            for &at in &tree.roots {
+                if let Place::Memory(name) = &tree.files[at].place
+                    && let Some(folder) = normal(folder_of(Path::new(name)))
+                    && !folder.is_empty()
+                {
+                    self.search(&memory.join(&*folder))?;
+                }
+            }
+            self.search(memory)?;
         }
-        for folder in folders.iter().chain(&sources.folders) {
-            let folder = self.plain(folder)?;
-            self.flags.push(format!("-I {folder}"));
+        for folder in &sources.folders {
+            self.search(folder)?;
         }
-        let mut main = Text::default();
-        for &at in &tree.roots {
-            let file = &tree.files[at];
-            main.mark(tree, at, 1);
-            let Place::Disk(path) = &file.place else {
-                main.push(&file.text);
-                continue;
-            };
-            let name = path.file_name().unwrap_or_default().to_string_lossy();
-            if name.contains(['"', '\n', '\r']) {
+        self.texts.main = including(tree, &mut |file, path| {
+            let name = file_name(path);
+            if memchr::memchr3(b'"', b'\n', b'\r', name.as_bytes()).is_some() {
                 return Err(file.refuse("a compiler cannot open a file with this name".into()));
             }
             let folder = self.plain(folder_of(path))?;
-            main.push(format!(
-                "#include \"{}/{name}\"\n",
-                folder.trim_matches('"')
-            ));
-        }
-        Ok(main)
+            let folder = folder.trim_start_matches('"').trim_end_matches('"');
+            Ok(format!("#include \"{folder}/{name}\""))
+        })?;
+        Ok(())
+    }
+
+    fn search(&mut self, folder: &Path) -> Result<()> {
+        let folder = self.plain(folder)?;
+        self.flags.push(format!("-I {folder}"));
+        Ok(())
     }
 
     /// A new path in the scratch folder, to stand for `real`.
-    fn alias(&mut self, real: PathBuf) -> Result<PathBuf> {
+    fn alias(&mut self, real: &Path) -> Result<PathBuf> {
         let scratch = match &mut self.scratch {
             Some(scratch) => scratch,
             none => none.insert(Scratch::new()?),
         };
-        let alias = scratch.path().join(self.aliases.len().to_string());
-        self.aliases.push((alias.clone(), real));
+        let alias = scratch.path().join(&*format!("{}", self.aliases.len()));
+        let shown = |folder: &Path| folder.join("").to_string_lossy().into_owned();
+        self.aliases.push([shown(&alias), shown(real)]);
         Ok(alias)
     }
 
     /// An absolute path to the folder that every driver takes as one word.
     fn plain(&mut self, folder: &Path) -> Result<String> {
-        let folder = std::path::absolute(folder).map_err(Error::io(folder))?;
+        let folder = std::path::absolute(folder).at(folder)?;
         if let Some(plain) = scratch::plain(&folder) {
             return Ok(plain.into());
         }
         // PoCL cannot take a quoted folder, so it gets a link.
         #[cfg(unix)]
         {
-            let link = self.alias(folder.clone())?;
-            std::os::unix::fs::symlink(&folder, &link).map_err(Error::io(&link))?;
-            Ok(link.display().to_string())
+            let link = self.alias(&folder)?;
+            std::os::unix::fs::symlink(&folder, &link).at(&link)?;
+            Ok(link.to_string_lossy().into_owned())
         }
         #[cfg(not(unix))]
         Ok(format!("\"{}\"", folder.display()))
     }
+}
+
+impl Unit {
+    /// Texts with the same lines as those of a stage, for which no file is written.
+    pub(super) fn line_map(&self) -> Texts {
+        if !self.reads_files() {
+            return self.expanded();
+        }
+        Texts {
+            main: including(&self.tree, &mut |_, _| Ok(String::new())).unwrap_or_default(),
+            headers: Vec::new(),
+        }
+    }
+}
+
+/// The sources that are in memory, and the line that `include` makes for each of the others.
+fn including(tree: &Tree, include: &mut dyn FnMut(&File, &Path) -> Result<String>) -> Result<Text> {
+    let mut main = Text::default();
+    for &at in &tree.roots {
+        let file = &tree.files[at];
+        main.mark(tree, at, 1);
+        match &file.place {
+            Place::Memory(_) => main.push(&file.text),
+            Place::Disk(path) => main.line(&include(file, path)?),
+        }
+    }
+    Ok(main)
 }

@@ -252,7 +252,7 @@ fn nvidias_lines_are_mapped_back() {
 /// If this fails, shipped caches have stopped hitting.
 #[test]
 fn version_1_digests_stay_put() {
-    let digest = |unit: Result<Unit>| hex::encode(unit.unwrap().digest.unwrap());
+    let digest = |unit: Result<Unit>| crate::hash::hex(&unit.unwrap().digest.unwrap());
     let stamps = ("a.h".into(), "#if N\n#include \"a.h\"\n#endif\n".into());
     assert_eq!(
         digest(in_memory("#include \"a.h\"\n", [stamps])),
@@ -271,7 +271,7 @@ fn version_1_digests_stay_put() {
         ..Sources::default()
     };
     for (name, text) in [("z.h", "1"), ("./m.h", "2"), ("z.h", "3")] {
-        sources.headers.insert(name.into(), text.as_bytes().into());
+        sources.headers.push((name.into(), text.as_bytes().into()));
     }
     assert_eq!(
         digest(Unit::new(sources, None)),

@@ -1,13 +1,13 @@
 //! Reads every file that a program could include, once each.
 
-use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use super::scan::{Kind, Scan, scan};
 use super::{MAX_BYTES, MAX_DEPTH, Root, Sources};
-use crate::error::{Error, Result};
+use crate::collections::Table;
+use crate::error::{At, Error, Result};
 
 pub(super) struct Tree {
     pub files: Vec<File>,
@@ -38,7 +38,7 @@ impl File {
     /// What to call it in a message.
     pub fn shown(&self) -> String {
         match &self.place {
-            Place::Disk(path) => path.display().to_string(),
+            Place::Disk(path) => path.to_string_lossy().into_owned(),
             Place::Memory(name) => name.clone(),
         }
     }
@@ -51,31 +51,30 @@ impl File {
 
 /// What is the same for all paths to one file or folder.
 #[cfg(unix)]
-pub(super) type Identity = (u64, u64);
-#[cfg(not(unix))]
-pub(super) type Identity = PathBuf;
-
-#[cfg(unix)]
-pub(super) fn identity(path: &Path) -> io::Result<Identity> {
+pub(super) fn identity(path: &Path) -> io::Result<String> {
     use std::os::unix::fs::MetadataExt;
-    fs::metadata(path).map(|found| (found.dev(), found.ino()))
+    let found = path.metadata()?;
+    Ok(format!("{}:{}", found.dev(), found.ino()))
 }
 #[cfg(not(unix))]
-pub(super) fn identity(path: &Path) -> io::Result<Identity> {
-    fs::canonicalize(path)
+pub(super) fn identity(path: &Path) -> io::Result<String> {
+    Ok(format!("{:?}", path.canonicalize()?))
 }
 
 /// The folder that a file is in, which is `.` for a bare name.
 pub(super) fn folder_of(path: &Path) -> &Path {
-    let parent = path.parent().filter(|p| !p.as_os_str().is_empty());
-    parent.unwrap_or(Path::new("."))
+    match path.parent() {
+        Some(parent) if !parent.as_os_str().is_empty() => parent,
+        _ => Path::new("."),
+    }
 }
 
 /// Reads a file, but at most one byte more than the limit.
 pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
     let (file, most) = (fs::File::open(path)?, MAX_BYTES as u64 + 1);
     let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize + 2);
-    file.take(most).read_to_end(&mut bytes).map(|_| bytes)
+    file.take(most).read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// A name without `.` and `..`, unless it leaves the folder that it starts in.
@@ -96,37 +95,37 @@ impl Tree {
     pub fn load(sources: &Sources) -> Result<Self> {
         let mut loader = Loader {
             sources,
-            headers: HashMap::new(),
+            headers: Table::new(),
             files: Vec::new(),
-            by_place: HashMap::new(),
-            by_identity: HashMap::new(),
-            names: HashSet::new(),
+            by_place: Table::new(),
+            by_identity: Table::new(),
+            by_name: Table::new(),
             bytes: 0,
         };
-        for (name, text) in &sources.headers {
-            let normal = normal(Path::new(name)).filter(|name| !name.is_empty());
-            let normal = normal.ok_or_else(|| Error::Source {
-                file: name.clone(),
-                problem: "a header's name must be a relative path that does not lead upwards"
-                    .into(),
-            })?;
-            loader.headers.insert(normal, text);
+        for at in 0..sources.headers.len() {
+            let name = sources.headers[at].0.as_str();
+            let normal = normal(Path::new(name)).unwrap_or_default();
+            if normal.is_empty() {
+                return Err(Error::Source {
+                    file: name.into(),
+                    problem: "a header's name must be a relative path that does not lead upwards"
+                        .into(),
+                });
+            }
+            loader.headers.insert(normal, at);
         }
-        let mut roots = vec![loader.root_text("<defines>", &sources.defines.text()?)?];
+        let mut roots = Vec::new();
+        roots.push(loader.root_text("<defines>", sources.defines.text()?.as_bytes())?);
         for root in &sources.roots {
             roots.push(match root {
                 Root::Text(name, text) => loader.root_text(name, text)?,
-                Root::File(path) => {
-                    let name = path.file_name().unwrap_or_default().to_string_lossy();
-                    loader.open(Place::Disk(path.clone()), &name, 0)?
-                }
+                Root::File(path) => loader.open(Place::Disk(path.clone()), &file_name(path), 0)?,
                 Root::Forced(name) => {
                     let beside = Place::Disk("./<options>".into());
-                    let (place, _) = loader
-                        .find(Some(&beside), name)
-                        .ok_or_else(|| Error::Invalid(format!("-include {name}: no such file")))?;
-                    let name = Path::new(name).file_name().unwrap_or_default();
-                    loader.open(place, &name.to_string_lossy(), 0)?
+                    let Some((place, _)) = loader.find(Some(&beside), name) else {
+                        return Err(Error::Invalid(format!("-include {name}: no such file")));
+                    };
+                    loader.open(place, &file_name(Path::new(name)), 0)?
                 }
             });
         }
@@ -135,26 +134,29 @@ impl Tree {
     }
 
     /// Names the first file for which `uses` has an answer.
-    pub fn reason(&self, uses: impl Fn(&Scan) -> Option<&'static str>) -> Option<String> {
-        let mut files = self.files.iter();
-        files.find_map(|file| uses(&file.scan).map(|what| format!("{} uses {what}", file.shown())))
+    pub fn reason(&self, uses: fn(&Scan) -> Option<&'static str>) -> Option<String> {
+        for file in &self.files {
+            if let Some(what) = uses(&file.scan) {
+                return Some(format!("{} uses {what}", file.shown()));
+            }
+        }
+        None
     }
 }
 
-/// A file on disk is keyed on its folder too, because that decides what it includes.
-#[derive(PartialEq, Eq, Hash)]
-enum PlaceKey {
-    Disk(Identity, Identity),
-    Memory(String),
+pub(super) fn file_name(path: &Path) -> String {
+    let name = path.file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
 }
 
 struct Loader<'a> {
     sources: &'a Sources,
-    headers: HashMap<String, &'a [u8]>,
+    /// The sources' headers, by their normal names.
+    headers: Table,
     files: Vec<File>,
-    by_place: HashMap<PlaceKey, usize>,
-    by_identity: HashMap<Identity, usize>,
-    names: HashSet<String>,
+    by_place: Table,
+    by_identity: Table,
+    by_name: Table,
     bytes: usize,
 }
 
@@ -170,49 +172,45 @@ impl Loader<'_> {
     fn find(&self, beside: Option<&Place>, name: &str) -> Option<(Place, bool)> {
         let on_disk = |path: PathBuf| path.is_file().then_some(Place::Disk(path));
         let in_memory = |name: &Path| {
-            let name = normal(name).filter(|name| self.headers.contains_key(name));
-            name.map(Place::Memory)
+            let name = normal(name)?;
+            (self.headers.contains_key(name.as_str())).then_some(Place::Memory(name))
         };
-        let near = beside.and_then(|place| match place {
-            Place::Disk(path) => on_disk(path.parent()?.join(name)),
-            Place::Memory(own) => in_memory(&folder_of(Path::new(own)).join(name)),
-        });
-        let mut folders = self.sources.folders.iter();
-        near.map(|place| (place, true)).or_else(|| {
-            let far = in_memory(Path::new(name))
-                .or_else(|| {
-                    Path::new(name)
-                        .is_absolute()
-                        .then(|| on_disk(name.into()))?
-                })
-                .or_else(|| folders.find_map(|folder| on_disk(folder.join(name))));
-            far.map(|place| (place, false))
-        })
+        let near = match beside {
+            Some(Place::Disk(path)) => on_disk(path.parent()?.join(name)),
+            Some(Place::Memory(own)) => in_memory(&folder_of(Path::new(own)).join(name)),
+            None => None,
+        };
+        if let Some(place) = near {
+            return Some((place, true));
+        }
+        let far = match in_memory(Path::new(name)) {
+            Some(place) => place,
+            None if Path::new(name).is_absolute() => on_disk(name.into())?,
+            None => (self.sources.folders.iter()).find_map(|folder| on_disk(folder.join(name)))?,
+        };
+        Some((far, false))
     }
 
     fn open(&mut self, place: Place, name: &str, depth: usize) -> Result<usize> {
-        let key = match &place {
-            Place::Memory(name) => PlaceKey::Memory(name.clone()),
+        let (file, key) = match &place {
+            Place::Memory(name) => (format!("/{name}"), format!("/{name}")),
+            // A file on disk is keyed on its folder too, because that decides what it includes.
             Place::Disk(path) => {
-                let of = |part| identity(part).map_err(Error::io(path));
-                PlaceKey::Disk(of(path)?, of(folder_of(path))?)
+                let file = identity(path).at(path)?;
+                let key = format!("{file} in {}", identity(folder_of(path)).at(path)?);
+                (file, key)
             }
         };
-        if let Some(&at) = self.by_place.get(&key) {
+        if let Some(&at) = self.by_place.get(key.as_str()) {
             return Ok(at);
         }
         let text = match &place {
-            Place::Disk(path) => read(path).map_err(Error::io(path))?,
-            Place::Memory(name) => self.headers[name].to_vec(),
+            Place::Disk(path) => read(path).at(path)?,
+            Place::Memory(name) => self.sources.headers[self.headers[name.as_str()]].1.to_vec(),
         };
-        let same_as = match &key {
-            PlaceKey::Disk(file, _) => self.by_identity.get(file).copied(),
-            PlaceKey::Memory(_) => None,
-        };
-        let at = self.add(place, name, text, same_as.unwrap_or(self.files.len()))?;
-        if let PlaceKey::Disk(file, _) = &key {
-            self.by_identity.entry(file.to_owned()).or_insert(at);
-        }
+        let same_as = *(self.by_identity.get(file.as_str())).unwrap_or(&self.files.len());
+        let at = self.add(place, name, text, same_as)?;
+        self.by_identity.insert(file, same_as);
         self.by_place.insert(key, at);
         self.follow(at, depth)
     }
@@ -234,9 +232,10 @@ impl Loader<'_> {
             let problem = "it holds NUL bytes, so it is UTF-16 or not text; save it as UTF-8";
             return Err(file.refuse(problem.into()));
         }
-        while !self.names.insert(file.name.clone()) {
+        while self.by_name.contains_key(file.name.as_str()) {
             file.name = format!("{}/{}", self.files.len(), file.name);
         }
+        self.by_name.insert(file.name.clone(), self.files.len());
         clean(&mut file.text);
         file.scan = scan(&file.text);
         self.files.push(file);
@@ -253,12 +252,14 @@ impl Loader<'_> {
             let Kind::Include { name, quoted } = &file.scan.directives[index].kind else {
                 continue;
             };
-            let name = String::from_utf8_lossy(name).into_owned();
+            let name = name.clone();
             let found = match self.find(quoted.then_some(&file.place), &name) {
                 None => Err(format!("'{name}' file not found")),
                 Some((place, near)) => {
-                    let folder = file.name.rfind('/').filter(|_| near).map_or(0, |at| at + 1);
-                    let full = format!("{}{name}", &file.name[..folder]);
+                    let full = match file.name.rsplit_once('/') {
+                        Some((folder, _)) if near => format!("{folder}/{name}"),
+                        _ => name.clone(),
+                    };
                     let count = self.files.len();
                     match self.open(place, &full, depth + 1) {
                         // A header that cannot be read matters only if its branch is live.
@@ -280,7 +281,7 @@ fn unreadable(name: &str, error: Error) -> String {
     match error {
         Error::Io { cause, .. } => format!("{name}: {cause}"),
         Error::Source { problem, .. } => format!("{name}: {problem}"),
-        other => other.to_string(),
+        other => format!("{other}"),
     }
 }
 
@@ -290,26 +291,29 @@ pub(super) fn too_deep(file: &File) -> Error {
 
 /// Makes a file as people save it the same bytes as a clean one.
 fn clean(text: &mut Vec<u8>) {
-    if text.starts_with(b"\xEF\xBB\xBF") {
-        text.drain(..3);
+    if let [0xEF, 0xBB, 0xBF, rest @ ..] = &**text {
+        *text = rest.to_vec();
     }
     if memchr::memchr(b'\r', text).is_some() {
-        let mut before = 0;
-        text.retain_mut(|byte| {
-            let second_half = (std::mem::replace(&mut before, *byte), *byte) == (b'\r', b'\n');
-            *byte = if *byte == b'\r' { b'\n' } else { *byte };
-            !second_half
-        });
+        let (saved, mut before) = (std::mem::take(text), 0);
+        for &byte in &saved {
+            match (before, byte) {
+                (b'\r', b'\n') => {}
+                (_, b'\r') => text.push(b'\n'),
+                _ => text.push(byte),
+            }
+            before = byte;
+        }
     }
     if !text.ends_with(b"\n") {
         text.push(b'\n');
     }
     // A last line that is continued must not swallow what is pasted after it.
-    if text
-        .iter()
-        .rfind(|b| !b.is_ascii_whitespace() && **b != 0x0b)
-        == Some(&b'\\')
-    {
+    let mut end = &**text;
+    while let [rest @ .., b' ' | b'\t'..=b'\r'] = end {
+        end = rest;
+    }
+    if end.ends_with(b"\\") {
         text.push(b'\n');
     }
 }

@@ -1,12 +1,13 @@
 //! An AMD GPU code object: a shared ELF library, with a note that describes each kernel.
 
-use super::Dump;
+use elf::abi::EM_AMDGPU;
+
+use super::{Dump, MALFORMED};
 use crate::dump::elf::Elf;
 use crate::dump::listing::{Functions, Listing, Syntax};
 use crate::dump::tool::{AMD_OBJDUMP, INPUT, READELF};
 use crate::dump::{objdump, yaml};
 
-const EM_AMDGPU: u16 = 224;
 const SYNTAX: Syntax = Syntax {
     extension: "s",
     comment: ";",
@@ -14,43 +15,44 @@ const SYNTAX: Syntax = Syntax {
 };
 
 pub(super) fn is(binary: &[u8]) -> bool {
-    Elf::parse(binary).is_ok_and(|elf| elf.machine() == EM_AMDGPU)
+    matches!(Elf::parse(binary), Some(elf) if elf.machine == EM_AMDGPU)
 }
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
-    let symbols = Elf::parse(binary)?.symbols();
-    // Each kernel has a descriptor.
-    let kernels = symbols
-        .iter()
-        .filter_map(|symbol| symbol.name.strip_suffix(".kd"));
+    let mut kernels = Vec::new();
+    for symbol in &Elf::parse(binary).ok_or(MALFORMED)?.symbols() {
+        // Each kernel has a descriptor.
+        if let Some(name) = symbol.name.strip_suffix(".kd") {
+            kernels.push(name);
+        }
+    }
     let functions = dump.or_note(objdump::disassemble(&AMD_OBJDUMP, binary));
-    list(
-        &functions.unwrap_or_default(),
-        &kernels.collect::<Vec<_>>(),
-        dump,
-    );
+    list(&functions.unwrap_or_default(), &kernels, dump);
     figures(&READELF.run(&["--notes", INPUT], binary)?, dump);
     Ok(())
 }
 
 pub(super) fn list(functions: &Functions, kernels: &[&str], dump: &mut Dump) {
-    let helpers = (functions.keys().map(String::as_str)).filter(|name| !kernels.contains(name));
     for &name in kernels {
         let Some(kernel) = dump.kernel(name) else {
             continue;
         };
         kernel.listing = Listing::new(&SYNTAX, functions, &[name]);
         // A call goes through a register, so it could reach any function.
-        let calls = |code: &Listing| code.instructions().any(|text| text.starts_with("s_swappc"));
-        if kernel.listing.as_ref().is_some_and(calls) {
-            let entries: Vec<_> = [name].into_iter().chain(helpers.clone()).collect();
+        if let Some(code) = &kernel.listing
+            && code
+                .instructions()
+                .iter()
+                .any(|text| text.starts_with("s_swappc"))
+        {
+            let entries = functions.names(name, |other| !kernels.contains(&other));
             kernel.listing = Listing::new(&SYNTAX, functions, &entries);
         }
     }
 }
 
 pub(super) fn figures(notes: &str, dump: &mut Dump) {
-    for record in yaml::records(notes, "amdhsa.kernels:") {
+    for record in &yaml::records(notes, "amdhsa.kernels:") {
         let Some(kernel) = record.text(".name").and_then(|name| dump.kernel(name)) else {
             continue;
         };

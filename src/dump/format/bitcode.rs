@@ -9,15 +9,17 @@ pub(super) fn is(binary: &[u8]) -> bool {
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
     let text = LLVM_DIS.run(&[INPUT, "-o", "-"], binary)?;
-    dump.add_file("program.ll", without_temporary_names(&text));
+    dump.add_file("program.ll", without_temporary_names(&text).as_bytes());
     Ok(())
 }
 
 /// Drivers name a module after a temporary file or a counter.
 pub(super) fn without_temporary_names(text: &str) -> String {
-    let is_name =
-        |line: &str| line.starts_with("; ModuleID") || line.starts_with("source_filename");
-    text.split_inclusive('\n')
-        .filter(|line| !is_name(line))
-        .collect()
+    let mut kept = String::new();
+    for line in text.lines() {
+        if !line.starts_with("; ModuleID") && !line.starts_with("source_filename") {
+            kept = kept + line + "\n";
+        }
+    }
+    kept
 }

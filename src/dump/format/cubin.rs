@@ -1,13 +1,13 @@
 //! A cubin: NVIDIA's machine code (SASS) in an ELF file, with a section for each function.
 
-use std::collections::HashSet;
+use elf::abi::EM_CUDA;
 
-use super::Dump;
+use super::{Dump, MALFORMED};
+use crate::collections::split;
 use crate::dump::elf::Elf;
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax, squeeze};
 use crate::dump::tool::{INPUT, NVDISASM};
 
-const EM_CUDA: u16 = 190;
 const STO_CUDA_ENTRY: u8 = 0x10;
 const EIATTR_MIN_STACK_SIZE: u8 = 0x12;
 const EIATTR_REGCOUNT: u8 = 0x2f;
@@ -21,22 +21,20 @@ const SYNTAX: Syntax = Syntax {
 };
 
 pub(super) fn is(binary: &[u8]) -> bool {
-    Elf::parse(binary).is_ok_and(|elf| elf.machine() == EM_CUDA)
+    matches!(Elf::parse(binary), Some(elf) if elf.machine == EM_CUDA)
 }
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
     dump.add_file("program.cubin", binary);
-    let elf = Elf::parse(binary)?;
+    let elf = Elf::parse(binary).ok_or(MALFORMED)?;
     for (index, symbol) in elf.symbols().iter().enumerate() {
         if symbol.other & STO_CUDA_ENTRY != 0
             && symbol.is_function
             && let Some(kernel) = dump.kernel(symbol.name)
         {
             let attribute = |kind| {
-                let found = pairs(&elf, ".nv.info", kind)
-                    .into_iter()
-                    .find(|p| p.0 == index as u64);
-                found.map(|(_, value)| value)
+                let pairs = pairs(&elf, ".nv.info", kind);
+                Some(pairs.iter().find(|pair| pair.0 == index as u64)?.1)
             };
             kernel.registers = attribute(EIATTR_REGCOUNT);
             kernel.private_bytes = attribute(EIATTR_MIN_STACK_SIZE);
@@ -55,15 +53,13 @@ fn pairs(elf: &Elf, section: &str, wanted: u8) -> Vec<(u64, u64)> {
     while let [form, kind, low, high, rest @ ..] = info {
         let size = u16::from_le_bytes([*low, *high]);
         let size = if *form == EIFMT_SVAL { size.into() } else { 0 };
-        let (payload, rest) = rest.split_at_checked(size).unwrap_or_default();
-        if *kind == wanted {
-            let both = payload
-                .as_chunks()
-                .0
-                .iter()
-                .copied()
-                .map(u64::from_le_bytes);
-            found.extend(both.map(|both| (both & 0xffff_ffff, both >> 32)));
+        let (mut payload, rest) = rest.split_at_checked(size).unwrap_or((&[], &[]));
+        while let Some((both, more)) = payload.split_first_chunk()
+            && *kind == wanted
+        {
+            let both = u64::from_le_bytes(*both);
+            found.push((both & 0xffff_ffff, both >> 32));
+            payload = more;
         }
         info = rest;
     }
@@ -71,49 +67,56 @@ fn pairs(elf: &Elf, section: &str, wanted: u8) -> Vec<(u64, u64)> {
 }
 
 pub(super) fn list(text: &str, elf: Option<&Elf>, dump: &mut Dump) {
-    let (mut functions, mut current) = (Functions::new(), None);
-    for line in text.lines().map(str::trim) {
-        if let Some(name) = (line.strip_prefix(".text.")).and_then(|rest| rest.strip_suffix(':')) {
-            let notes = elf.map(|elf| pairs(elf, &format!(".nv.info.{name}"), EIATTR_ANNOTATIONS));
-            let spills = notes
-                .into_iter()
-                .flatten()
-                .filter(|note| note.0 == SPILL_OR_REFILL);
-            let spills: HashSet<_> = spills.map(|(_, offset)| offset).collect();
-            current = Some((name, spills, functions.entry(name.into()).or_default()));
-        } else if let Some((name, spills, function)) = &mut current {
-            add(line, name, spills, function);
+    let (mut functions, mut current, mut notes) = (Functions::default(), None, Vec::new());
+    for line in text.lines() {
+        let line = line.trim();
+        if let Some(name) = line.strip_prefix(".text.")
+            && let Some(name) = name.strip_suffix(':')
+        {
+            if let Some(elf) = elf {
+                notes = pairs(elf, &format!(".nv.info.{name}"), EIATTR_ANNOTATIONS);
+            }
+            current = Some(functions.entry(name));
+        } else if let Some(function) = &mut current {
+            add(line, &notes, function);
         }
     }
     // After the note's header come its own version, the architecture, and CUDA's version times ten.
-    let note = elf.and_then(|elf| elf.section(".note.nv.cuinfo"));
-    let version = note.and_then(|note| Some(u16::from_le_bytes(*note.get(28..)?.first_chunk()?)));
+    let version = || match elf?.section(".note.nv.cuinfo")?.get(28..)? {
+        [low, high, ..] => Some(u16::from_le_bytes([*low, *high])),
+        _ => None,
+    };
     for kernel in &mut dump.kernels {
         kernel.listing = Listing::new(&SYNTAX, &functions, &[&kernel.name]);
-        let spills = |code| spill_bytes(code, version >= Some(130));
-        kernel.spill_bytes = kernel.listing.as_ref().and_then(spills);
+        kernel.spill_bytes = match &kernel.listing {
+            Some(listing) => spill_bytes(listing, matches!(version(), Some(130..))),
+            None => None,
+        };
     }
 }
 
-fn add(line: &str, name: &str, spills: &HashSet<u64>, function: &mut Function) -> Option<()> {
+/// Adds a line of the disassembler's. Each of the function's `notes` is a kind and an offset.
+fn add(line: &str, notes: &[(u64, u64)], function: &mut Function) -> Option<()> {
     let line = if let Some(place) = line.strip_prefix("//## File \"") {
         let (file, number) = place.split_once("\", line ")?;
         Line::Source(file.into(), number.split(' ').next()?.parse().ok()?)
     } else if let Some(rest) = line.strip_prefix("/*") {
         let (offset, text) = rest.split_once("*/")?;
         // Only some versions of nvdisasm mark spills themselves.
-        let mut text = squeeze(&text.replace("(*\"SpillRefill\"*)", ""));
-        if spills.contains(&u64::from_str_radix(offset, 16).ok()?) {
+        let (before, after) = text.split_once("(*\"SpillRefill\"*)").unwrap_or((text, ""));
+        let mut text = squeeze(&format!("{before}{after}"));
+        if notes.contains(&(SPILL_OR_REFILL, u64::from_str_radix(offset, 16).ok()?)) {
             text += SPILL_MARK;
         }
-        let targets = text
-            .split("`(")
-            .skip(1)
-            .flat_map(|rest| rest.split(')').next());
-        function.calls.extend(targets.map(String::from));
+        let mut rest = text.as_str();
+        while let Some((_, target)) = rest.split_once("`(") {
+            function.calls.push(split(target, ')')[0].into());
+            rest = target;
+        }
         Line::Instruction(text)
     } else {
-        match line.strip_suffix(':').filter(|label| *label != name)? {
+        match line.strip_suffix(':')? {
+            own if own == function.name => return None,
             label if label.starts_with(".L") => Line::Label(label.into()),
             subroutine => Line::Function(subroutine.into()),
         }
@@ -128,15 +131,17 @@ fn add(line: &str, name: &str, spills: &HashSet<u64>, function: &mut Function) -
 fn spill_bytes(listing: &Listing, mark: bool) -> Option<u64> {
     let (mut any_store, mut bytes) = (false, 0);
     for text in listing.instructions() {
-        let Some(store) = text.split(' ').find(|word| word.starts_with("STL")) else {
+        let words = split(text, ' ');
+        let Some(store) = words.iter().find(|word| word.starts_with("STL")) else {
             continue;
         };
         any_store = true;
         if text.ends_with(SPILL_MARK) {
-            let bits = store
-                .split('.')
-                .find_map(|part| part.trim_start_matches(['U', 'S']).parse().ok());
-            bytes += u64::from(bits.unwrap_or(32_u8)) / 8;
+            let bits = split(store, '.').iter().find_map(|part| {
+                let digits = part.trim_start_matches('U').trim_start_matches('S');
+                digits.parse::<u64>().ok()
+            });
+            bytes += bits.unwrap_or(32).min(128) / 8;
         }
     }
     (mark || bytes > 0 || !any_store).then_some(bytes)

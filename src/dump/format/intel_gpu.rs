@@ -1,10 +1,10 @@
 //! The binaries of Intel's GPU driver: zebin, and the older ELF container of patch tokens.
 
-use std::{fs, io};
+use std::io;
 
-use super::{Dump, spirv};
+use super::{Dump, MALFORMED, spirv};
 use crate::dump::elf::Elf;
-use crate::dump::listing::{Function, Functions, Line, Listing, Syntax, squeeze};
+use crate::dump::listing::{Functions, Line, Listing, Syntax, squeeze};
 use crate::dump::tool::{self, INPUT, OCLOC};
 use crate::dump::yaml;
 
@@ -17,11 +17,11 @@ const SYNTAX: Syntax = Syntax {
 };
 
 pub(super) fn is(binary: &[u8]) -> bool {
-    Elf::parse(binary).is_ok_and(|elf| elf.size(INFO).or(elf.size(PATCH_TOKENS)).is_some())
+    matches!(Elf::parse(binary), Some(elf) if elf.size(INFO).or(elf.size(PATCH_TOKENS)).is_some())
 }
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
-    let elf = Elf::parse(binary)?;
+    let elf = Elf::parse(binary).ok_or(MALFORMED)?;
     if let Some(info) = elf.section(INFO) {
         figures(&String::from_utf8_lossy(info), dump);
     }
@@ -30,48 +30,47 @@ pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
         dump.or_note(decoded);
     }
     let arguments = ["disasm", "-file", INPUT, "-dump", "."];
-    let kernels = OCLOC.run_and(&arguments, binary, |folder| {
-        let mut kernels = Vec::new();
-        for entry in fs::read_dir(folder)? {
-            let file = entry?.file_name();
-            let name = file.to_str().and_then(|file| {
-                let zebin = || file.strip_prefix(".text.")?.strip_suffix(".asm");
-                zebin().or(file.strip_suffix("_KernelHeap.asm"))
-            });
-            if let Some(name) = name {
-                kernels.push((name.to_owned(), tool::read(&folder.join(&file))?));
+    OCLOC.run_and(&arguments, binary, &mut |folder| {
+        // It reports success when its decoding library is missing.
+        let mut result = Err(io::Error::other(String::from("it wrote no assembly")));
+        for entry in folder.read_dir()? {
+            let entry = entry?;
+            if let Some(name) = kernel_name(&entry.file_name().to_string_lossy()) {
+                list(name, &tool::read(&entry.path())?, dump);
+                result = Ok(String::new());
             }
         }
-        // It reports success when its decoding library is missing.
-        if kernels.is_empty() {
-            return Err(io::Error::other("it wrote no assembly"));
-        }
-        Ok(kernels)
+        result
     })?;
-    for (name, text) in kernels {
-        list(&name, &text, dump);
-    }
     Ok(())
 }
 
+/// The kernel whose assembly `ocloc` writes to this file.
+fn kernel_name(file: &str) -> Option<&str> {
+    match file.strip_prefix(".text.") {
+        Some(zebin) => zebin.strip_suffix(".asm"),
+        None => file.strip_suffix("_KernelHeap.asm"),
+    }
+}
+
 pub(super) fn list(name: &str, text: &str, dump: &mut Dump) {
-    let lines = text.lines().map(squeeze).filter(|line| !line.is_empty());
-    let lines = lines.map(|line| match line.strip_suffix(':') {
-        Some(label) => Line::Label(label.into()),
-        None => Line::Instruction(line),
-    });
-    let function = Function {
-        lines: lines.collect(),
-        calls: Vec::new(),
-    };
+    let mut functions = Functions::default();
+    let lines = &mut functions.entry(name).lines;
+    for line in text.lines() {
+        let line = squeeze(line);
+        if let Some(label) = line.strip_suffix(':') {
+            lines.push(Line::Label(label.into()));
+        } else if !line.is_empty() {
+            lines.push(Line::Instruction(line));
+        }
+    }
     if let Some(kernel) = dump.kernel(name) {
-        let functions = Functions::from([(name.into(), function)]);
         kernel.listing = Listing::new(&SYNTAX, &functions, &[name]);
     }
 }
 
 pub(super) fn figures(info: &str, dump: &mut Dump) {
-    for record in yaml::records(info, "kernels:") {
+    for record in &yaml::records(info, "kernels:") {
         let Some(kernel) = record.text("name").and_then(|name| dump.kernel(name)) else {
             continue;
         };

@@ -10,10 +10,13 @@ mod ptx;
 mod spirv;
 
 use super::Dump;
+pub(crate) use pocl::bitcode as pocl_bitcode;
 
 /// Adds what a binary holds to a dump. An error becomes a note, and what was added stays.
 type Decode = fn(&[u8], &mut Dump) -> Result<(), String>;
 type Recognise = fn(&[u8]) -> bool;
+
+const MALFORMED: &str = "the binary is malformed; binary.bin holds it raw";
 
 const FORMATS: [(&str, Recognise, Decode); 8] = [
     ("pocl", pocl::is, pocl::decode),
@@ -38,18 +41,11 @@ pub(super) fn of(binary: &[u8]) -> (&'static str, Decode) {
 
 #[cfg(fuzzing)]
 pub(super) fn fuzz(text: &str, bytes: &[u8], dump: &mut Dump) {
-    let elf = super::elf::Elf::parse(bytes).ok();
+    let elf = super::elf::Elf::parse(bytes);
     let functions = super::objdump::parse(text, elf.as_ref());
     amdgpu::figures(text, dump);
-    amdgpu::list(
-        &functions,
-        &functions
-            .keys()
-            .take(4)
-            .map(|name| &**name)
-            .collect::<Vec<_>>(),
-        dump,
-    );
+    let names = functions.names("kernel", |_| true);
+    amdgpu::list(&functions, &names[..names.len().min(4)], dump);
     cubin::list(text, elf.as_ref(), dump);
     intel_gpu::figures(text, dump);
     intel_gpu::list("kernel", text, dump);

@@ -2,6 +2,7 @@
 //! kernel that ends with its shared libraries.
 
 use super::{Dump, bitcode};
+use crate::collections::split;
 use crate::dump::listing::Listing;
 use crate::dump::objdump;
 use crate::env;
@@ -10,8 +11,12 @@ use crate::env;
 const GENERAL: &str = "0-0-0";
 /// Asks PoCL to put code for certain work-group sizes in the binary.
 const SIZES: &str = "POCL_BINARY_SPECIALIZE_WG";
-const REMARK: &str = "This is PoCL's code for any work-group size. A launch runs a copy made for its size:\n\
-    dump with POCL_BINARY_SPECIALIZE_WG=64-1-1-goffs0-smallgrid to add the one for 64x1x1.";
+/// The first file's name, after its length.
+const FIRST_NAME: &[u8] = b"\x0b\0\0\0/program.bc";
+const REMARKS: [&str; 2] = [
+    "This is PoCL's code for any work-group size. A launch runs a copy made for its size:",
+    "dump with POCL_BINARY_SPECIALIZE_WG=64-1-1-goffs0-smallgrid to add the one for 64x1x1.",
+];
 
 pub(super) fn is(binary: &[u8]) -> bool {
     binary.starts_with(b"poclbin\0")
@@ -19,16 +24,15 @@ pub(super) fn is(binary: &[u8]) -> bool {
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
     // The binary also has code for each size that was ever launched, which would make dumps differ.
-    let asked = env::path(SIZES).unwrap_or_default();
-    let asked = asked.to_string_lossy();
-    let (files, complete) = files(binary);
-    for (path, bytes) in files {
-        let path = String::from_utf8_lossy(path);
-        let decoded = match path.split('/').collect::<Vec<_>>()[..] {
+    let asked = env::text(SIZES).unwrap_or_default();
+    let mut files = Vec::new();
+    let complete = read(binary, &mut files).is_some();
+    for &(path, bytes) in &files {
+        let decoded = match split(&String::from_utf8_lossy(path), '/')[..] {
             ["", "program.bc"] => bitcode::decode(bytes, dump),
             ["", kernel, size, file]
                 if file.ends_with(".so")
-                    && (size == GENERAL || asked.split(',').any(|asked| asked == size)) =>
+                    && (size == GENERAL || split(&asked, ',').contains(&size)) =>
             {
                 library(kernel, size, bytes, dump)
             }
@@ -36,9 +40,17 @@ pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
         };
         dump.or_note(decoded);
     }
-    complete.ok_or(
-        "the PoCL binary is malformed or of an unknown version; binary.bin holds it raw".into(),
-    )
+    if complete {
+        return Ok(());
+    }
+    Err("the PoCL binary is malformed or of an unknown version; binary.bin holds it raw".into())
+}
+
+/// The program's bitcode, which is the archive's first file.
+pub(crate) fn bitcode(archive: &[u8]) -> Option<&[u8]> {
+    let mut rest = Reader(&archive[memchr::memmem::find(archive, FIRST_NAME)?..]);
+    let (_name, bytes) = (rest.string()?, rest.string()?);
+    bitcode::is(bytes).then_some(bytes)
 }
 
 fn library(name: &str, size: &str, bytes: &[u8], dump: &mut Dump) -> Result<(), String> {
@@ -55,55 +67,56 @@ fn library(name: &str, size: &str, bytes: &[u8], dump: &mut Dump) -> Result<(), 
         kernel.variants.push((size.into(), listing));
         return Ok(());
     }
-    listing.remarks.push(REMARK);
-    // PoCL 3 keeps source lines only in the copy that takes its arguments one by one.
-    let copy = list(format!("_pocl_kernel_{name}")).filter(Listing::has_lines);
-    let copy = copy.filter(|_| !listing.has_lines());
+    listing.remarks = REMARKS.to_vec();
+    let has_lines = listing.has_lines();
     kernel.listing = Some(listing);
-    copy.into_iter().for_each(|copy| kernel.take_lines(copy));
+    // PoCL 3 keeps source lines only in the copy that takes its arguments one by one.
+    if let Some(copy) = list(format!("_pocl_kernel_{name}"))
+        && copy.has_lines()
+        && !has_lines
+    {
+        kernel.take_lines(copy);
+    }
     Ok(())
 }
 
 type File<'a> = (&'a [u8], &'a [u8]);
 
-/// The paths and contents of the files that can be read, and `Some` if that is all of them.
-fn files(binary: &[u8]) -> (Vec<File<'_>>, Option<()>) {
-    let mut files = Vec::new();
-    let mut read = || {
-        let kernels = Reader(binary.get(20..)?).length::<4>()?;
-        // The header's length varies with the version. The size of the program's files
-        // comes after it, and then the first file's name with its length.
-        let first = memchr::memmem::find(binary, b"\x0b\0\0\0/program.bc")?;
-        let mut rest = Reader(binary.get(first.checked_sub(8)?..)?);
-        let size = rest.length::<8>()?;
-        Reader(rest.take(size)?).files(&mut files)?;
-        for _ in 0..kernels {
-            let (record, size) = (rest.length::<8>()?, rest.length::<8>()?);
-            let record = rest.take(record.checked_sub(16)?)?;
-            Reader(&record[record.len().checked_sub(size)?..]).files(&mut files)?;
-        }
-        Some(())
-    };
-    let complete = read();
-    (files, complete)
+/// Adds the paths and contents of the files that can be read. `Some` says that that is all of them.
+fn read<'a>(binary: &'a [u8], files: &mut Vec<File<'a>>) -> Option<()> {
+    let kernels = Reader(binary.get(20..)?).length(4)?;
+    // The header's length varies with the version. The size of the program's files
+    // comes after it, and then the first of them.
+    let first = memchr::memmem::find(binary, FIRST_NAME)?;
+    let mut rest = Reader(binary.get(first.checked_sub(8)?..)?);
+    let size = rest.length(8)?;
+    Reader(rest.take(size)?).files(files)?;
+    for _ in 0..kernels {
+        let (record, size) = (rest.length(8)?, rest.length(8)?);
+        let record = rest.take(record.checked_sub(16)?)?;
+        Reader(&record[record.len().checked_sub(size)?..]).files(files)?;
+    }
+    Some(())
 }
 
 struct Reader<'a>(&'a [u8]);
 
 impl<'a> Reader<'a> {
     fn take(&mut self, count: usize) -> Option<&'a [u8]> {
-        self.0.split_off(..count)
+        let taken = self.0.get(..count)?;
+        self.0 = &self.0[count..];
+        Some(taken)
     }
 
-    /// A little-endian number of `N` bytes.
-    fn length<const N: usize>(&mut self) -> Option<usize> {
+    /// A little-endian number of this many bytes.
+    fn length(&mut self, size: usize) -> Option<usize> {
         let mut bytes = [0; 8];
-        bytes[..N].copy_from_slice(self.take(N)?);
+        bytes[..size].copy_from_slice(self.take(size)?);
         u64::from_le_bytes(bytes).try_into().ok()
     }
 
     fn string(&mut self) -> Option<&'a [u8]> {
-        let length = self.length::<4>()?;
+        let length = self.length(4)?;
         self.take(length)
     }
 

@@ -3,20 +3,25 @@
 use super::Dump;
 
 pub(super) fn is(binary: &[u8]) -> bool {
-    let mut lines = binary.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
-    let first = lines.find(|line| !line.is_empty() && !line.starts_with(b"//"));
-    first.is_some_and(|line| line.starts_with(b".version"))
+    for line in String::from_utf8_lossy(binary).lines() {
+        let line = line.trim();
+        if !line.is_empty() && !line.starts_with("//") {
+            return line.starts_with(".version");
+        }
+    }
+    false
 }
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
     let text = String::from_utf8_lossy(binary);
     let text = text.trim_end_matches('\0');
     for line in text.lines() {
-        let line = line.trim_start().trim_start_matches(".visible ");
+        let line = line.trim_start();
+        let line = line.strip_prefix(".visible ").unwrap_or(line);
         if let Some(rest) = line.strip_prefix(".entry ") {
             dump.kernel(rest.split('(').next().unwrap_or(rest).trim());
         }
     }
-    dump.add_file("program.ptx", text);
+    dump.add_file("program.ptx", text.as_bytes());
     Ok(())
 }

@@ -1,0 +1,50 @@
+//! SHA-256, of bytes and of lists of them.
+
+use sha2::Sha256;
+use sha2::digest::{FixedOutput, Update};
+
+pub(crate) type Digest = [u8; 32];
+
+#[derive(Clone, Default)]
+pub(crate) struct Hasher(Sha256);
+
+impl Hasher {
+    pub fn bytes(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    /// Adds an item of a list, so that no two lists have the same bytes.
+    pub fn item(&mut self, bytes: &[u8]) {
+        self.bytes(&(bytes.len() as u64).to_le_bytes());
+        self.bytes(bytes);
+    }
+
+    pub fn finish(self) -> Digest {
+        self.0.finalize_fixed().into()
+    }
+}
+
+pub(crate) fn bytes(bytes: &[u8]) -> Digest {
+    let mut hasher = Hasher::default();
+    hasher.bytes(bytes);
+    hasher.finish()
+}
+
+pub(crate) fn list(items: &[impl AsRef<[u8]>]) -> Digest {
+    let mut hasher = Hasher::default();
+    for item in items {
+        hasher.item(item.as_ref());
+    }
+    hasher.finish()
+}
+
+/// Two lower-case digits for each byte.
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    const DIGITS: &[u8] = b"0123456789abcdef";
+    let mut text = String::with_capacity(2 * bytes.len());
+    for &byte in bytes {
+        text.push(DIGITS[usize::from(byte >> 4)].into());
+        text.push(DIGITS[usize::from(byte & 15)].into());
+    }
+    text
+}
