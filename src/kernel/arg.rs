@@ -8,7 +8,6 @@ use ocl::core::Mem;
 use ocl::{Buffer, Image, OclPrm, Sampler};
 
 use super::types::Type;
-use crate::error::Result;
 use crate::memory::{Pipe, Svm};
 
 /// What a Rust type is in OpenCL's terms.
@@ -132,28 +131,29 @@ args! {
 pub trait Args {
     /// The tuple with its borrows renewed.
     type At<'a>;
-    /// What each one is, and its name in Rust.
     #[doc(hidden)]
-    fn expected() -> Vec<(Expect, &'static str)>;
+    const EXPECTED: &[Describe];
     #[doc(hidden)]
-    fn each(values: &Self::At<'_>, visit: impl FnMut(Raw) -> Result<()>) -> Result<()>;
+    fn raw<'r>(values: &'r Self::At<'_>) -> impl AsRef<[Raw<'r>]>;
+}
+
+/// Tells what an argument is, and its name in Rust.
+pub type Describe = fn() -> (Expect, &'static str);
+
+fn describe<A: Arg>() -> (Expect, &'static str) {
+    (A::expect(), std::any::type_name::<A>())
 }
 
 macro_rules! tuples {
     (@one $($name:ident)*) => {
-        #[allow(non_snake_case, unused_mut, unused_variables)]
+        #[allow(non_snake_case)]
         impl<$($name: Arg),*> Args for ($($name,)*) {
             type At<'a> = ($($name::At<'a>,)*);
-
-            fn expected() -> Vec<(Expect, &'static str)> {
-                vec![$(($name::expect(), std::any::type_name::<$name>())),*]
-            }
+            const EXPECTED: &[Describe] = &[$(describe::<$name>),*];
 
             #[inline]
-            fn each(values: &Self::At<'_>, mut visit: impl FnMut(Raw) -> Result<()>) -> Result<()> {
-                let ($($name,)*) = values;
-                $(visit($name::raw($name))?;)*
-                Ok(())
+            fn raw<'r>(($($name,)*): &'r Self::At<'_>) -> impl AsRef<[Raw<'r>]> {
+                [$($name::raw($name)),*]
             }
         }
     };

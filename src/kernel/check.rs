@@ -2,7 +2,7 @@
 
 use ocl::core::Kernel;
 
-use super::arg::Expect;
+use super::arg::{Describe, Expect};
 use super::types::{Number, Type};
 use crate::device::Device;
 use crate::driver;
@@ -10,12 +10,13 @@ use crate::error::{Error, Result};
 use crate::memory::{SvmKind, require_svm};
 use crate::signature::{Kind, Param, Signature};
 
+/// Also returns the bytes of local memory that are left for arguments.
 pub(super) fn check(
     kernel: &Kernel,
     signature: &Signature,
     device: &Device,
-    expected: &[(Expect, &str)],
-) -> Result<()> {
+    expected: &[Describe],
+) -> Result<usize> {
     if signature.params.len() != expected.len() {
         return Err(Error::ArgumentCount {
             kernel: signature.name.clone(),
@@ -23,8 +24,10 @@ pub(super) fn check(
             given: expected.len(),
         });
     }
-    for (index, &(expect, rust)) in expected.iter().enumerate() {
-        let param = &signature.params[index];
+    let mut has_local = false;
+    for (index, describe) in expected.iter().enumerate() {
+        let (param, (expect, rust)) = (&signature.params[index], describe());
+        has_local |= matches!(expect, Expect::Local(_));
         if !suits(expect, param) || !has_size(kernel, index as u32, expect, param) {
             return Err(Error::ArgumentType {
                 kernel: signature.name.clone(),
@@ -37,7 +40,11 @@ pub(super) fn check(
             require_svm(device, SvmKind::System)?;
         }
     }
-    Ok(())
+    let used = match has_local {
+        true => driver::kernel::work_group(kernel, device.handle)?.local_memory,
+        false => 0,
+    };
+    Ok(device.local_memory.saturating_sub(used) as usize)
 }
 
 /// Whether the names agree, as far as they can tell: a typedef could be anything.

@@ -116,7 +116,9 @@ impl<'a, A: Args> Launch<'a, A> {
         // SAFETY: the caller vouches for the arguments and for what the kernel does.
         unsafe {
             let mut binder = Binder::new(core, facts, &self.kernel.svm_pointers)?;
-            A::each(args, |raw| binder.bind(raw))?;
+            for &raw in A::raw(args).as_ref() {
+                binder.bind(raw)?;
+            }
             driver::kernel::enqueue(queue, core, sizes, self.events, event)
         }
     }

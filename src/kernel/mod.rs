@@ -21,10 +21,9 @@ use crate::program::Program;
 use crate::signature::Signature;
 
 pub use crate::driver::kernel::WorkGroup;
-pub(crate) use arg::Expect;
-#[cfg(feature = "pyramid")]
-pub(crate) use arg::Raw;
 pub use arg::{Arg, Args, Local, Value};
+#[cfg(feature = "pyramid")]
+pub(crate) use arg::{Expect, Raw};
 pub use launch::Launch;
 pub use range::{Dims, Range};
 pub use sequence::Sequence;
@@ -78,21 +77,12 @@ impl<A: Args> Kernel<A> {
         device: Device,
         queue: &Queue,
     ) -> Result<Self> {
-        let expected = A::expected();
-        let mut local_room = device.local_memory;
-        if expected
-            .iter()
-            .any(|(expect, _)| matches!(expect, Expect::Local(_)))
-        {
-            let used = driver::kernel::work_group(&core, device.handle)?.local_memory;
-            local_room = local_room.saturating_sub(used);
-        }
-        check::check(&core, &signature, &device, &expected)?;
+        let local_room = check::check(&core, &signature, &device, A::EXPECTED)?;
         let facts = Facts {
             signature,
             device,
             queue: queue.clone(),
-            local_room: local_room as usize,
+            local_room,
         };
         Ok(Self {
             core,

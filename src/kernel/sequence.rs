@@ -49,8 +49,8 @@ enum Owned {
 }
 
 impl Owned {
-    fn new(raw: Raw) -> Self {
-        match raw {
+    fn new(raw: &Raw) -> Self {
+        match *raw {
             Raw::Bytes(bytes) => Self::Bytes(bytes.into()),
             Raw::Memory(memory) => Self::Memory(memory.clone()),
             Raw::Sampler(sampler) => Self::Sampler(sampler.clone()),
@@ -94,11 +94,7 @@ impl Sequence {
         let Some(&sizes) = range.into().sizes()? else {
             return Ok(());
         };
-        let mut owned = Vec::new();
-        A::each(&args, |raw| {
-            owned.push(Owned::new(raw));
-            Ok(())
-        })?;
+        let owned = A::raw(&args).as_ref().iter().map(Owned::new).collect();
         let own = kernel.try_clone()?;
         self.steps.push(Step {
             kernel: own.core,
