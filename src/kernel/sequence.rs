@@ -5,11 +5,11 @@ use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use ocl::Queue;
+use ocl::core::DeviceId;
 
 use super::arg::Raw;
 use super::launch::Binder;
 use super::{Args, Facts, Kernel, Range};
-use crate::device::Device;
 use crate::driver::command_buffer::CommandBuffer;
 use crate::driver::kernel::Sizes;
 use crate::driver::{self, context};
@@ -144,20 +144,24 @@ impl Sequence {
             // SAFETY: the caller vouches for the arguments.
             unsafe {
                 let mut binder = Binder::new(&step.kernel, &step.facts, &step.svm_pointers)?;
-                step.args
-                    .iter()
-                    .try_for_each(|arg| binder.bind(arg.raw()))?;
+                for arg in &step.args {
+                    binder.bind(arg.raw())?;
+                }
             }
         }
         self.in_order = !context::is_out_of_order(&self.queue)?;
-        let device = Device::of(*self.queue.device())?;
-        let wanted = self.in_order && !self.steps.is_empty();
-        if let Some(flags) = command_buffer_flags(&device).filter(|_| wanted) {
+        let device = *self.queue.device();
+        if self.in_order
+            && !self.steps.is_empty()
+            && let Some(flags) = command_buffer_flags(device)
+        {
+            let platform = driver::device::platform_of(device)?;
             let steps = self.steps.iter().map(|step| (&step.kernel, &step.sizes));
             // SAFETY: we know this revision, and the caller vouches for the arguments.
-            let recorded =
-                unsafe { CommandBuffer::record(device.platform_handle, &self.queue, flags, steps) };
-            self.recorded = (recorded.inspect_err(|e| log::debug!("no command buffer: {e}"))).ok();
+            match unsafe { CommandBuffer::record(platform, &self.queue, flags, steps) } {
+                Ok(recorded) => self.recorded = Some(recorded),
+                Err(error) => log::debug!("no command buffer: {error}"),
+            }
         }
         self.ready = true;
         Ok(())
@@ -172,13 +176,14 @@ impl Sequence {
 }
 
 /// The flags for a command buffer that can be enqueued while it runs, on a revision that we know.
-fn command_buffer_flags(device: &Device) -> Option<u64> {
+fn command_buffer_flags(device: DeviceId) -> Option<u64> {
     const CAPABILITIES: u32 = 0x12A9;
     const CAN_BE_SIMULTANEOUS: u64 = 1 << 2;
     const SIMULTANEOUS_USE: u64 = 1;
-    match driver::device::extension_version(device.handle, "cl_khr_command_buffer")? {
+    match driver::device::extension_version(device, "cl_khr_command_buffer")? {
         [0, 9, 0..=7] => {
-            (device.number(CAPABILITIES) & CAN_BE_SIMULTANEOUS != 0).then_some(SIMULTANEOUS_USE)
+            let capabilities = driver::device::device_info(device, CAPABILITIES).ok()?;
+            (capabilities.number() & CAN_BE_SIMULTANEOUS != 0).then_some(SIMULTANEOUS_USE)
         }
         // From here on an in-order queue is enough.
         [0, 9, 8] | [1, 0, _] => Some(0),
@@ -194,7 +199,10 @@ impl Drop for Sequence {
 
 impl fmt::Debug for Sequence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names = self.steps.iter().map(|step| &step.facts.signature.name);
-        write!(f, "Sequence({:?})", names.collect::<Vec<_>>())
+        let mut tuple = f.debug_tuple("Sequence");
+        for step in &self.steps {
+            tuple.field(&step.facts.signature.name);
+        }
+        tuple.finish()
     }
 }

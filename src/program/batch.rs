@@ -14,6 +14,7 @@ impl OpenCl {
     /// Builds the programs, on several threads where the driver gains by that.
     ///
     /// There is one result for each, in the same order.
+    #[inline] // So that only its callers wait for std's threads to compile.
     pub fn build_all(&self, programs: &[ProgramBuilder]) -> Vec<Result<Program>> {
         // These compile under one lock.
         let serial = match self.device().family {
