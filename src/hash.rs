@@ -1,7 +1,7 @@
 //! SHA-256, of bytes and of lists of them.
 
 use sha2::Sha256;
-use sha2::digest::{FixedOutput, Update};
+use sha2::digest::{FixedOutput, Output, Update};
 
 pub(crate) type Digest = [u8; 32];
 
@@ -38,13 +38,7 @@ pub(crate) fn list(items: &[impl AsRef<[u8]>]) -> Digest {
     hasher.finish()
 }
 
-/// Two lower-case digits for each byte.
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    const DIGITS: &[u8] = b"0123456789abcdef";
-    let mut text = String::with_capacity(2 * bytes.len());
-    for &byte in bytes {
-        text.push(DIGITS[usize::from(byte >> 4)].into());
-        text.push(DIGITS[usize::from(byte & 15)].into());
-    }
-    text
+/// Sixty-four lower-case digits.
+pub(crate) fn hex(digest: &Digest) -> String {
+    format!("{:x}", Output::<Sha256>::from(*digest))
 }

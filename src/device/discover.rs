@@ -146,7 +146,7 @@ fn id(device: &Device) -> String {
         (Some(uuid), _) => hash::bytes(&uuid),
         (_, pci) => hash::bytes(format!("{} {:?}", device.name, pci.unwrap_or([0; 4])).as_bytes()),
     };
-    format!("{}-{}", device.family.name(), hash::hex(&digest[..4]))
+    format!("{}-{}", device.family.name(), &hash::hex(&digest)[..8])
 }
 
 /// The devices of the platforms that are `wanted`. Twins with the same id are numbered in the driver's order.
