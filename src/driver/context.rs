@@ -82,22 +82,36 @@ pub(crate) fn queue_with(
     }
 }
 
-pub(crate) fn is_out_of_order(queue: &CommandQueue) -> Result<bool> {
-    let what = ffi::CL_QUEUE_PROPERTIES;
-    let flags = info!(clGetCommandQueueInfo(queue.as_ptr(), what))?.number();
-    Ok(flags & ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
+/// Whether a queue's commands can overtake each other.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Order {
+    pub is_loose: bool,
+}
+
+impl Order {
+    pub fn of(queue: &CommandQueue) -> Result<Self> {
+        let what = ffi::CL_QUEUE_PROPERTIES;
+        let flags = info!(clGetCommandQueueInfo(queue.as_ptr(), what))?.number();
+        let is_loose = flags & ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
+        Ok(Self { is_loose })
+    }
+
+    /// Makes later commands wait for earlier ones, unless the queue does that by itself.
+    #[inline]
+    pub fn keep(self, queue: &CommandQueue) -> Result<()> {
+        if !self.is_loose {
+            return Ok(());
+        }
+        // SAFETY: the queue is live, and the wait list is empty.
+        let code =
+            unsafe { ffi::clEnqueueBarrierWithWaitList(queue.as_ptr(), 0, null(), null_mut()) };
+        check("clEnqueueBarrierWithWaitList", code)
+    }
 }
 
 pub(crate) fn finish(queue: &CommandQueue) -> Result<()> {
     // SAFETY: the queue is live.
     check("clFinish", unsafe { ffi::clFinish(queue.as_ptr()) })
-}
-
-/// Makes later commands wait for earlier ones, as an in-order queue does by itself.
-pub(crate) fn barrier(queue: &CommandQueue) -> Result<()> {
-    // SAFETY: the queue is live, and the wait list is empty.
-    let code = unsafe { ffi::clEnqueueBarrierWithWaitList(queue.as_ptr(), 0, null(), null_mut()) };
-    check("clEnqueueBarrierWithWaitList", code)
 }
 
 /// A wait list in the form that the C API takes.

@@ -257,10 +257,11 @@ pub fn fuzz(bytes: &[u8]) {
     crate::driver::jit_cache::Jit::of(&text)
         .0
         .cubin(bytes, b"\0");
+    let _ = jzon::parse(&text);
     format::fuzz(&text, bytes, &mut dump);
     dump.add_source("source.cl".into(), bytes);
     dump.render();
-    assert!(!dump.to_string().is_empty() && !dump.manifest().is_empty());
+    assert!(!dump.to_string().is_empty() && jzon::parse(&dump.manifest()).is_ok());
     for (path, _) in dump.all_files() {
         let name = path.strip_prefix("kernels/").unwrap_or(&path);
         assert!(!name.starts_with('.') && !name.contains(['/', '\\', ':', '\0']));

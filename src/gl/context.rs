@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::system::{GlContext, Handles};
 use crate::context::{OpenCl, OpenClBuilder};
 use crate::device::Device;
-use crate::driver;
+use crate::driver::{self, context::Order};
 use crate::error::{Error, Result};
 
 /// Whether to share memory with GL or to copy.
@@ -48,7 +48,7 @@ pub struct Interop {
     cl: OpenCl,
     pub(super) gl: Rc<GlContext>,
     pub(super) sharing: Sharing,
-    pub(super) out_of_order: bool,
+    pub(super) order: Order,
     /// Whether acquiring and releasing wait for the other side by themselves.
     pub(super) implicit_sync: bool,
     mode: Mode,
@@ -141,7 +141,7 @@ impl InteropBuilder {
         Ok(Interop {
             gl: Rc::new(gl),
             sharing: self.sharing,
-            out_of_order: driver::context::is_out_of_order(cl.queue())?,
+            order: Order::of(cl.queue())?,
             implicit_sync: cl.device().has_extension("cl_khr_gl_event"),
             cl,
             mode,

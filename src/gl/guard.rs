@@ -44,14 +44,7 @@ impl Interop {
             objects,
             shared: Some(shared),
         };
-        self.keep_order().map(|()| acquired)
-    }
-
-    fn keep_order(&self) -> Result<()> {
-        match self.out_of_order {
-            true => driver::context::barrier(self.queue()),
-            false => Ok(()),
-        }
+        self.order.keep(self.queue()).map(|()| acquired)
     }
 }
 
@@ -84,7 +77,7 @@ impl<O: Objects> Acquired<'_, O> {
         let mut result = interop.gl.functions().map(drop);
         // The driver makes GL wait only where the GL context is current.
         let gl_waits = interop.implicit_sync && result.is_ok();
-        result = result.and(interop.keep_order());
+        result = result.and(interop.order.keep(queue));
         if !shared.is_empty() {
             // SAFETY: `objects` holds them, and they were shared in this context.
             result = result.and(unsafe { driver::gl::release(queue, &shared) });

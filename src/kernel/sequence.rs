@@ -11,6 +11,7 @@ use super::arg::Raw;
 use super::launch::Binder;
 use super::{Args, Facts, Kernel, Range};
 use crate::driver::command_buffer::CommandBuffer;
+use crate::driver::context::Order;
 use crate::driver::kernel::Sizes;
 use crate::driver::{self, context};
 use crate::error::Result;
@@ -26,7 +27,7 @@ pub struct Sequence {
     steps: Vec<Step>,
     /// Whether the steps' arguments are set, and the driver has been offered them.
     ready: bool,
-    in_order: bool,
+    order: Order,
 }
 
 struct Step {
@@ -80,7 +81,7 @@ impl Sequence {
             queue: queue.clone(),
             steps: Vec::new(),
             ready: false,
-            in_order: true,
+            order: Order::default(),
         }
     }
 
@@ -123,9 +124,7 @@ impl Sequence {
             }
             for step in &self.steps {
                 driver::kernel::enqueue(&self.queue, &step.kernel, &step.sizes, &[], None)?;
-                if !self.in_order {
-                    context::barrier(&self.queue)?;
-                }
+                self.order.keep(&self.queue)?;
             }
         }
         Ok(())
@@ -149,9 +148,9 @@ impl Sequence {
                 }
             }
         }
-        self.in_order = !context::is_out_of_order(&self.queue)?;
+        self.order = Order::of(&self.queue)?;
         let device = *self.queue.device();
-        if self.in_order
+        if !self.order.is_loose
             && !self.steps.is_empty()
             && let Some(flags) = command_buffer_flags(device)
         {

@@ -3,14 +3,14 @@
 use ocl::{Buffer, Event, Queue};
 
 use crate::context::{OpenCl, QueueOptions};
-use crate::driver;
+use crate::driver::context::Order;
 use crate::error::{Error, Result};
 use crate::kernel::{Args, Kernel, Range};
 
 /// A queue on which each launch follows all that came before, and precedes all that comes after.
 pub(super) struct Lane {
     queue: Queue,
-    out_of_order: bool,
+    order: Order,
     /// Reads the total while the positions are being written. In line behind them, that
     /// read would be a tenth of a GPU's whole time.
     side: Queue,
@@ -20,7 +20,7 @@ impl Lane {
     pub fn new(cl: &OpenCl) -> Result<Self> {
         Ok(Self {
             queue: cl.queue().clone(),
-            out_of_order: driver::context::is_out_of_order(cl.queue())?,
+            order: Order::of(cl.queue())?,
             side: cl.new_queue(cl.device(), QueueOptions::new())?,
         })
     }
@@ -36,12 +36,8 @@ impl Lane {
         args: A::At<'_>,
         event: Option<&mut Event>,
     ) -> Result<()> {
-        let fence = || match self.out_of_order {
-            true => driver::context::barrier(&self.queue),
-            false => Ok(()),
-        };
         let range = Range::from(u64::from(items).next_multiple_of(group.into())).local(group);
-        fence()?;
+        self.order.keep(&self.queue)?;
         let launch = kernel.on(&self.queue);
         // SAFETY: the caller's promise is the same.
         unsafe {
@@ -50,7 +46,7 @@ impl Lane {
                 None => launch.launch(range, args)?,
             }
         }
-        fence()
+        self.order.keep(&self.queue)
     }
 
     /// Reads the start of a buffer as soon as one of our launches has completed.
