@@ -96,7 +96,7 @@ impl Options {
     /// left to it, or one in the driver's own `variables`.
     pub fn opaque(&self, variables: &[String]) -> Option<String> {
         let reads = |word: &&str| {
-            let word = word.trim_start_matches('"').trim_start_matches('\'');
+            let word = word.trim_start_matches(['"', '\'']);
             let flags = ["-I", "-i", "--include", "-Wp,", "@"];
             flags.iter().any(|&flag| word.starts_with(flag))
         };
