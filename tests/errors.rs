@@ -4,7 +4,7 @@ mod common;
 
 use common::*;
 use oclkit::CacheStatus::{Hit, Miss};
-use oclkit::{BuildError, Error, ErrorCode, ProgramBuilder, Severity};
+use oclkit::{BuildError, CacheMode, Error, ErrorCode, OpenCl, ProgramBuilder, Severity};
 
 fn failure(builder: ProgramBuilder) -> BuildError {
     match builder.build() {
@@ -120,6 +120,43 @@ fn warnings_come_again_on_a_hit() {
             );
             assert_has(program.log(), &["mind the gap"]);
         }
+    }
+}
+
+#[test]
+fn one_programs_warning_options_do_not_reach_the_next() {
+    let sandbox = Sandbox::new();
+    let uncached = OpenCl::builder()
+        .cache_mode(CacheMode::Off)
+        .build()
+        .unwrap();
+    // Mesa 22 keeps no log of a build that succeeds.
+    let shown = usize::from(driver(&uncached) != "rusticl");
+    for (round, cl) in [sandbox.cl(), uncached.clone(), uncached]
+        .iter()
+        .enumerate()
+    {
+        let source = format!("#warning mind the gap\n{}", kernel_of("1"));
+        let program = |options| cl.program().source("k.cl", &source).options(options);
+        let warnings = |options| program(options).build().unwrap().diagnostics().len();
+        assert_has(
+            failure(program("-Werror")),
+            &["k.cl:1:2: error: mind the gap"],
+        );
+        assert_eq!(warnings("-w"), 0);
+        // With no entry to fill, the driver's own cache may answer, without a log.
+        assert!(warnings("") == shown || round > 0);
+        assert_has(failure(program("-Werror")), &["error: mind the gap"]);
+        let clean = cl.program().source("k.cl", kernel_of("1"));
+        assert_eq!(
+            clean
+                .options("-Werror")
+                .build()
+                .unwrap()
+                .kernel_names()
+                .len(),
+            1
+        );
     }
 }
 

@@ -4,6 +4,7 @@ use ocl::core::{Context, Program};
 
 use super::forms;
 use super::recipe::{ARG_INFO, Given, Recipe, Target};
+use super::warnings::Warnings;
 use crate::device::Family;
 use crate::driver::program as driver;
 use crate::dump;
@@ -153,7 +154,9 @@ impl Job<'_> {
                 driver::build(&program, &[device], &flags.join(" "))
             }
         };
-        self.add_log(&stage.restore(&driver::log(&program, device)));
+        let mut log = stage.restore(&driver::log(&program, device));
+        let result = (recipe.warnings).apply(recipe.device.family, result, &mut log);
+        self.add_log(&log);
         match result {
             Ok(()) => Ok(Some(program)),
             Err(error) => Err(recipe.build_error(error, &self.log)),
@@ -161,10 +164,14 @@ impl Job<'_> {
     }
 
     /// Whether the driver's own cache must miss, because it could be stale, or
-    /// could swallow the warnings that an entry has to keep.
+    /// could swallow warnings that an entry has to keep or that fail the build.
     fn needs_salt(&self) -> bool {
         let recipe = self.recipe;
-        let warns = self.to_store && !recipe.flags.iter().any(|flag| flag == "-w");
+        let warns = match recipe.warnings {
+            Warnings::Keep => self.to_store,
+            Warnings::Hide => false,
+            Warnings::Refuse => true,
+        };
         warns || recipe.key.is_err() || recipe.reads_files()
     }
 

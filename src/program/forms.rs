@@ -26,8 +26,7 @@ impl Recipe {
         // Only these are known never to reach NVIDIA's JIT, whose options our cubin would lack.
         let front_end_only = |flags: &[String]| {
             flags.iter().all(|flag| {
-                matches!(&**flag, "-w" | ARG_INFO | "-cl-single-precision-constant")
-                    || flag.starts_with("-W")
+                matches!(&**flag, ARG_INFO | "-cl-single-precision-constant")
                     || flag.starts_with("-cl-std=")
             })
         };

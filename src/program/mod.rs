@@ -8,6 +8,7 @@ mod inspect;
 mod load;
 mod part;
 mod recipe;
+mod warnings;
 
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};

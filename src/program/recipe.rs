@@ -6,6 +6,7 @@ use ocl::ffi;
 
 use super::ProgramBuilder;
 use super::part::Part;
+use super::warnings::Warnings;
 use crate::cache::{Key, KeyInputs};
 use crate::collections::split;
 use crate::device::Device;
@@ -39,6 +40,7 @@ pub(super) struct Recipe {
     pub constants: Vec<(u32, Vec<u8>)>,
     pub flags: Vec<String>,
     pub link_flags: Vec<String>,
+    pub warnings: Warnings,
     pub linked: Vec<Arc<Part>>,
     /// Whether machine code is wanted, and the driver has a way to it.
     pub native: bool,
@@ -91,6 +93,7 @@ impl Recipe {
             constants: builder.constants.clone(),
             link_flags: source::plain_words(&builder.link_options)?,
 
+            warnings: Warnings::of(&flags),
             native: false,
             key: Err(String::new()),
             target,
@@ -99,6 +102,8 @@ impl Recipe {
             linked,
         };
         recipe.key = recipe.make_key(&variables);
+        Warnings::withhold(device.family, &mut recipe.flags);
+        Warnings::withhold(device.family, &mut recipe.link_flags);
         recipe.native = builder.native && recipe.key.is_ok() && recipe.has_native_form();
         Ok(recipe)
     }
