@@ -341,3 +341,54 @@ fn a_sequence_replays_in_order_with_or_without_a_command_buffer() {
         }
     });
 }
+
+#[test]
+fn a_kernel_without_arguments_builds_beside_others() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let idle = "kernel __attribute__((reqd_work_group_size(4, 1, 1))) void idle(void) {}\n";
+    let plain = cl
+        .program()
+        .source("k.cl", idle.to_owned() + &kernel_of("7"));
+    let linked = cl.program().link(&plain.compile().unwrap());
+    let native = plain.clone().define("OTHER", 1).native(true);
+    for (builder, is_linked) in [(plain, false), (native, false), (linked, true)] {
+        for status in [Miss, Hit] {
+            let program = builder.build().unwrap();
+            assert_eq!((program.cache_status(), value(&cl, &program)), (status, 7));
+            let mut idle = program.kernel::<()>("idle").unwrap();
+            // SAFETY: it touches no memory.
+            unsafe { idle.launch(Range::from(8).local(4), ()) }.unwrap();
+            cl.queue().finish().unwrap();
+            let is_checked = program.kernel::<(&Buffer<f32>,)>("k").is_err();
+            assert_eq!(is_checked, !is_linked || driver(&cl) != "nvidia");
+        }
+    }
+}
+
+/// We ask every compiler for argument info, which a plain build does not.
+#[test]
+fn rare_declarations_build() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let types = "enum e { A }; union u { int i; float f; }; typedef struct { int i; } s;";
+    for parameter in [
+        "global int x[4]",
+        "global int (*x)[4]",
+        "global void *x",
+        "global const volatile half *restrict x",
+        "global struct { int i; } *x",
+        "global struct unknown *x",
+        "global union u *x",
+        "constant s *x",
+        "global enum e *x",
+        "global int *größe",
+    ] {
+        let source = format!(
+            "{types}\nkernel __attribute__((vec_type_hint(float4))) void k({parameter}) {{}}"
+        );
+        let program = cl.program().source("k.cl", source).options("-w").build();
+        let kernel = program.and_then(|program| program.kernel::<(&ocl::core::Mem,)>("k"));
+        assert!(kernel.is_ok(), "{parameter}: {kernel:?}");
+    }
+}

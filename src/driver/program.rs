@@ -233,8 +233,20 @@ pub(crate) fn binary(program: &Program, device: DeviceId) -> Result<Vec<u8>> {
     let raw = program.as_ptr();
     // Binaries come in the order of the program's devices, which need not be the context's.
     let devices = info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_DEVICES))?.words();
+    let sizes = info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_BINARY_SIZES))?.words();
+    let place = match devices
+        .iter()
+        .position(|&other| other == device.as_raw() as usize)
+    {
+        Some(place) if matches!(sizes.get(place), Some(1..)) => place,
+        _ => {
+            return Err(Error::Invalid(
+                "the driver gives out no binary for this program".into(),
+            ));
+        }
+    };
     let (mut binaries, mut starts) = (Vec::new(), Vec::new());
-    for &size in &info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_BINARY_SIZES))?.words() {
+    for &size in &sizes {
         binaries.push(vec![0u8; size]);
     }
     for binary in &mut binaries {
@@ -245,13 +257,5 @@ pub(crate) fn binary(program: &Program, device: DeviceId) -> Result<Vec<u8>> {
     let code =
         unsafe { ffi::clGetProgramInfo(raw, ffi::CL_PROGRAM_BINARIES, size, starts, null_mut()) };
     check("clGetProgramInfo", code)?;
-    let place = devices
-        .iter()
-        .position(|&other| other == device.as_raw() as usize);
-    match binaries.get_mut(place.unwrap_or(usize::MAX)) {
-        Some(binary) if !binary.is_empty() => Ok(std::mem::take(binary)),
-        _ => Err(Error::Invalid(
-            "the driver gives out no binary for this program".into(),
-        )),
-    }
+    Ok(std::mem::take(&mut binaries[place]))
 }

@@ -1,10 +1,11 @@
 //! Running a driver's compiler and linker on a recipe.
 
 use ocl::core::{Context, Program};
+use ocl::ffi;
 
-use super::forms;
 use super::recipe::{ARG_INFO, Given, Recipe, Target};
 use super::warnings::Warnings;
+use super::{forms, ptx};
 use crate::device::Family;
 use crate::driver::program as driver;
 use crate::dump;
@@ -26,14 +27,29 @@ impl Recipe {
             recipe: self,
             context,
             to_store,
+            arg_info: true,
             log: String::new(),
         };
-        let (program, bitcode) = job.run()?;
+        let (program, bitcode) = match job.run() {
+            Err(Error::Build(failure)) if self.may_blame_arg_info(&failure) => {
+                (job.arg_info, job.log) = (false, String::new());
+                job.run()?
+            }
+            made => made?,
+        };
         Ok(Compiled {
             program,
             bitcode,
             log: job.log,
         })
+    }
+
+    /// Whether a build may have failed for the argument info that we added. NVIDIA's linker
+    /// gives out no PTX to mend, and no reason.
+    fn may_blame_arg_info(&self, failure: &BuildError) -> bool {
+        let is_late =
+            failure.code.0 == ffi::CL_LINK_PROGRAM_FAILURE || failure.log.contains("ptxas");
+        self.device.family == Family::Nvidia && is_late
     }
 
     /// Restates a driver's refusal with what its log says.
@@ -60,6 +76,7 @@ struct Job<'a> {
     recipe: &'a Recipe,
     context: &'a Context,
     to_store: bool,
+    arg_info: bool,
     log: String,
 }
 
@@ -124,8 +141,9 @@ impl Job<'_> {
             None => Stage::default(),
         };
         let mut flags = recipe.flags.clone();
+        flags.retain(|flag| self.arg_info || flag != ARG_INFO);
         let (mut names, mut headers) = (Vec::new(), Vec::new());
-        let program = match (&recipe.unit, &recipe.given) {
+        let mut program = match (&recipe.unit, &recipe.given) {
             (Some(_), _) => {
                 flags.extend_from_slice(&stage.flags);
                 for header in &stage.texts.headers {
@@ -144,7 +162,7 @@ impl Job<'_> {
             (_, Some(given)) => self.given(given)?,
             (None, None) => return Ok(None),
         };
-        let result = match &recipe.given {
+        let mut result = match &recipe.given {
             Some(Given::BuiltIn(_)) => Ok(()),
             _ if only_compile => {
                 driver::compile(&program, device, &flags.join(" "), &names, &headers)
@@ -155,6 +173,17 @@ impl Job<'_> {
             }
         };
         let mut log = stage.restore(&driver::log(&program, device));
+        if result.is_err()
+            && recipe.device.family == Family::Nvidia
+            && let Some((compilers, _assemblers)) = log.split_once("ptxas")
+            && let Some(mended) =
+                ptx::mend_arg_info(&driver::binary(&program, device).unwrap_or_default())
+        {
+            // SAFETY: the driver has just made this text, and only argument info differs from it.
+            program = unsafe { driver::from_binaries(context, &[(device, mended.as_bytes())]) }?;
+            result = driver::build(&program, &[device], &flags.join(" "));
+            log = format!("{compilers}{}", driver::log(&program, device));
+        }
         let result = (recipe.warnings).apply(recipe.device.family, result, &mut log);
         self.add_log(&log);
         match result {

@@ -7,6 +7,7 @@ mod forms;
 mod inspect;
 mod load;
 mod part;
+mod ptx;
 mod recipe;
 mod warnings;
 
