@@ -1,6 +1,6 @@
-//! The library's one hash table and one sort.
+//! The library's one hash table and one sort, and other stand-ins for generic code of std's.
 //!
-//! The compiler makes a new copy of std's for each type, and every user waits for each copy.
+//! The compiler copies such code for each type or closure, and every user waits for each copy.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
