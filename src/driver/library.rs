@@ -10,7 +10,7 @@ use crate::error::{Error, Result};
 
 /// A library that the process has loaded already.
 pub(super) struct Library {
-    pub file: &'static str,
+    file: &'static str,
     opened: OnceLock<Option<libloading::Library>>,
 }
 
