@@ -27,7 +27,7 @@ pub(crate) struct KeyInputs<'a> {
 impl KeyInputs<'_> {
     pub fn key(&self) -> Key {
         Key(hash::list(&[
-            b"oclkit key 1",
+            b"oclkit key 1".as_slice(),
             self.compiler.as_bytes(),
             &hash::list(self.variables),
             &self.source,

@@ -161,7 +161,7 @@ fn spirv_digest(module: &[u8], constants: &[(u32, Vec<u8>)]) -> Digest {
     for (id, value) in constants {
         hasher.item(&[&id.to_le_bytes(), &value[..]].concat());
     }
-    hash::list(&[b"SPIR-V", module, &hasher.finish()])
+    hash::list(&[b"SPIR-V".as_slice(), module, &hasher.finish()])
 }
 
 /// Refuses steps that do not go together, and what the device lacks.
