@@ -5,18 +5,11 @@ use std::ptr::{null, null_mut};
 use ocl::core::{CommandQueue, Context, DeviceId, Event, PlatformId};
 use ocl::ffi::{self, cl_command_queue, cl_context, cl_device_id};
 
-use super::{check, create, info, library};
+use super::{check, create, handles, info, library};
 use crate::error::{Error, Result};
 
 type CreateQueue =
     unsafe extern "system" fn(cl_context, cl_device_id, *const u64, *mut i32) -> cl_command_queue;
-
-/// A list of devices in the form that the C API takes.
-pub(super) fn device_list(devices: &[DeviceId]) -> (u32, *const cl_device_id) {
-    // A `DeviceId` holds one handle, and at this size it holds nothing else.
-    const _: () = assert!(size_of::<DeviceId>() == size_of::<cl_device_id>());
-    (devices.len() as u32, devices.as_ptr().cast())
-}
 
 /// Makes a context. `more` holds further properties, each a name and a value.
 ///
@@ -37,7 +30,7 @@ pub(crate) unsafe fn new(
         properties.push(value);
     }
     properties.push(0);
-    let (count, list) = device_list(devices);
+    let (count, list) = handles(devices);
     // SAFETY: the list ends in zero, the caller vouches for its handles, and we own the result.
     unsafe {
         let raw = create("clCreateContext", |code| {
@@ -117,15 +110,10 @@ pub(crate) fn finish(queue: &CommandQueue) -> Result<()> {
 /// A wait list in the form that the C API takes.
 #[inline]
 pub(super) fn wait_list(events: &[ocl::Event]) -> Result<(u32, *const ffi::cl_event)> {
-    // An `ocl::Event` holds one handle, and at this size it holds nothing else.
-    const _: () = assert!(size_of::<ocl::Event>() == size_of::<ffi::cl_event>());
     if events.iter().any(|event| event.is_null()) {
         check("waiting for events", ffi::CL_INVALID_EVENT_WAIT_LIST)?;
     }
-    Ok(match events {
-        [] => (0, null()),
-        _ => (events.len() as u32, events.as_ptr().cast()),
-    })
+    Ok(handles(events))
 }
 
 /// Waits for the event, then reads when it was queued, submitted, started and ended.

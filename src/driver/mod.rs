@@ -15,7 +15,7 @@ pub(crate) mod memory;
 pub(crate) mod program;
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
+use std::ptr::{null, null_mut};
 
 use ocl::ffi;
 
@@ -48,6 +48,17 @@ fn made_or_error(call: &'static str, made: *mut c_void, mut code: i32) -> Result
     }
     check(call, code)?;
     Ok(made)
+}
+
+/// A list of `ocl`'s devices, programs or events in the form that the C API takes.
+#[inline]
+fn handles<T>(list: &[T]) -> (u32, *const *mut c_void) {
+    // Each holds one handle, and at this size it holds nothing else.
+    const { assert!(size_of::<T>() == size_of::<*mut c_void>()) };
+    match list {
+        [] => (0, null()),
+        _ => (list.len() as u32, list.as_ptr().cast()),
+    }
 }
 
 /// The answer to a `clGet*Info` call. The default is no text, and zero.

@@ -6,9 +6,8 @@ use std::ptr::{null, null_mut};
 use ocl::core::{Context, DeviceId, PlatformId, Program};
 use ocl::ffi::{self, cl_context, cl_program};
 
-use super::context::device_list;
 use super::library::{self, newer_functions};
-use super::{check, create, info};
+use super::{check, create, handles, info};
 use crate::collections::pieces;
 use crate::error::{Error, ErrorCode, Result};
 
@@ -61,7 +60,7 @@ pub(crate) unsafe fn from_binaries(
         lengths.push(binary.len());
         starts.push(binary.as_ptr());
     }
-    let (context, (count, devices)) = (context.as_ptr(), device_list(&devices));
+    let (context, (count, devices)) = (context.as_ptr(), handles(&devices));
     let (lengths, starts) = (lengths.as_ptr(), starts.as_ptr());
     // SAFETY: three arrays of `count` items; the caller vouches for the bytes.
     unsafe {
@@ -103,7 +102,7 @@ pub(crate) fn specialise(program: &Program, id: u32, value: &[u8]) -> Result<()>
 }
 
 pub(crate) fn built_in(context: &Context, devices: &[DeviceId], names: &str) -> Result<Program> {
-    let ((count, list), names) = (device_list(devices), c_string(names)?);
+    let ((count, list), names) = (handles(devices), c_string(names)?);
     let (context, names) = (context.as_ptr(), names.as_ptr().cast());
     // SAFETY: the handles are live, and the names end in NUL.
     let program = unsafe {
@@ -121,22 +120,12 @@ pub(crate) fn built_in(context: &Context, devices: &[DeviceId], names: &str) -> 
 }
 
 pub(crate) fn build(program: &Program, devices: &[DeviceId], options: &str) -> Result<()> {
-    let ((count, list), options) = (device_list(devices), c_string(options)?);
+    let ((count, list), options) = (handles(devices), c_string(options)?);
     let options = options.as_ptr();
     // SAFETY: the handles are live, and the options end in NUL.
     let code =
         unsafe { ffi::clBuildProgram(program.as_ptr(), count, list, options, None, null_mut()) };
     check("clBuildProgram", code)
-}
-
-/// A list of programs in the form that the C API takes.
-fn program_list(programs: &[Program]) -> (u32, *const cl_program) {
-    // A `Program` holds one handle, and at this size it holds nothing else.
-    const _: () = assert!(size_of::<Program>() == size_of::<cl_program>());
-    match programs {
-        [] => (0, null()),
-        _ => (programs.len() as u32, programs.as_ptr().cast()),
-    }
 }
 
 /// Compiles a program. Each of its input `headers` is included by one of the `names`.
@@ -156,7 +145,7 @@ pub(crate) fn compile(
     for name in &owned {
         starts.push(name.as_ptr());
     }
-    let (count, texts) = program_list(headers);
+    let (count, texts) = handles(headers);
     // SAFETY: the handles are live, and both arrays have one item for each header.
     let code = unsafe {
         ffi::clCompileProgram(
@@ -181,7 +170,7 @@ pub(crate) fn link(
     options: &str,
     inputs: &[Program],
 ) -> (Result<Program>, String) {
-    let (count, inputs) = program_list(inputs);
+    let (count, inputs) = handles(inputs);
     let options = match c_string(options) {
         Ok(options) => options,
         Err(error) => return (Err(error), String::new()),

@@ -185,11 +185,7 @@ impl Job<'_> {
             log = format!("{compilers}{}", driver::log(&program, device));
         }
         let result = (recipe.warnings).apply(recipe.device.family, result, &mut log);
-        self.add_log(&log);
-        match result {
-            Ok(()) => Ok(Some(program)),
-            Err(error) => Err(recipe.build_error(error, &self.log)),
-        }
+        Ok(Some(self.conclude(result.and(Ok(program)), &log)?))
     }
 
     /// Whether the driver's own cache must miss, because it could be stale, or
@@ -252,11 +248,7 @@ impl Job<'_> {
         if result.is_err() {
             self.add_log(&first_log);
         }
-        self.add_log(&log);
-        match result {
-            Ok(program) => Ok((program, None)),
-            Err(error) => Err(recipe.build_error(error, &self.log)),
-        }
+        Ok((self.conclude(result, &log)?, None))
     }
 
     /// Finishes the build as a hit will, so that both find the same files in PoCL's own cache.
@@ -276,6 +268,12 @@ impl Job<'_> {
         *log = driver::log(&program, device);
         result?;
         Ok((program, bitcode.to_vec()))
+    }
+
+    /// Adds a step's log to the job's, and to its error if it failed.
+    fn conclude(&mut self, result: Result<Program>, log: &str) -> Result<Program> {
+        self.add_log(log);
+        result.map_err(|error| self.recipe.build_error(error, &self.log))
     }
 
     fn add_log(&mut self, log: &str) {

@@ -23,8 +23,7 @@ impl Program {
 
     fn dump_under(&self, folder: &Path) -> Result<Vec<PathBuf>> {
         let mut folders = Vec::new();
-        for part in &self.0.parts {
-            let dump = self.inspect_part(part, &DumpOptions::default())?;
+        for dump in &self.inspect(&DumpOptions::default())? {
             for note in &dump.notes {
                 log::warn!("{}: {note}", dump.name);
             }

@@ -88,11 +88,9 @@ impl Recipe {
         let mut recipe = Self {
             name: builder.name.clone().unwrap_or_else(|| "program".into()),
             device: device.clone(),
-
             given: builder.given.clone(),
             constants: builder.constants.clone(),
             link_flags: source::plain_words(&builder.link_options)?,
-
             warnings: Warnings::of(&flags),
             native: false,
             key: Err(String::new()),

@@ -1,7 +1,6 @@
 //! Splits option strings into what is ours to handle and what is the driver's.
 
 use super::{Root, Sources};
-use crate::collections::split;
 use crate::error::{Error, Result};
 
 /// The options that are left for the driver.
@@ -24,7 +23,7 @@ fn words(text: &str) -> Result<Vec<String>> {
 }
 
 /// Refuses what drivers split wrongly or crash on.
-fn plain(word: &str) -> Result<String> {
+fn check_plain(word: &str) -> Result<()> {
     for c in word.chars() {
         if c.is_whitespace() || c.is_control() || matches!(c, '"' | '\'') {
             return Err(Error::Invalid(format!(
@@ -32,14 +31,14 @@ fn plain(word: &str) -> Result<String> {
             )));
         }
     }
-    Ok(word.into())
+    Ok(())
 }
 
 /// The words of an option string that goes to the driver whole.
 pub(crate) fn plain_words(text: &str) -> Result<Vec<String>> {
     let words = words(text)?;
     for word in &words {
-        plain(word)?;
+        check_plain(word)?;
     }
     Ok(words)
 }
@@ -63,7 +62,8 @@ impl Options {
             let flag = match OURS.iter().find(|&&flag| word.starts_with(flag)) {
                 Some(&flag) if word != "-include-pch" => flag,
                 _ => {
-                    self.flags.push(plain(word)?);
+                    check_plain(word)?;
+                    self.flags.push(word.clone());
                     continue;
                 }
             };
@@ -95,18 +95,16 @@ impl Options {
     /// Why the compiler may read files that we have not seen: an option that we
     /// left to it, or one in the driver's own `variables`.
     pub fn opaque(&self, variables: &[String]) -> Option<String> {
-        let reads = |word: &&str| {
+        let reads = |word: &str| {
             let word = word.trim_start_matches(['"', '\'']);
             let flags = ["-I", "-i", "--include", "-Wp,", "@"];
             flags.iter().any(|&flag| word.starts_with(flag))
         };
-        let words_read = |text: &str| {
-            let has = |part: &&str| split(part, ' ').iter().any(reads);
-            split(&text.replace('\t', " "), '=').iter().any(has)
-        };
-        let option = match self.flags.iter().find(|flag| reads(&flag.as_str())) {
+        let option = match self.flags.iter().find(|flag| reads(flag)) {
             Some(flag) => flag,
-            None => variables.iter().find(|text| words_read(text))?,
+            None => variables
+                .iter()
+                .find(|text| text.split([' ', '\t', '=']).any(reads))?,
         };
         Some(format!("`{option}` lets the compiler read more files"))
     }
