@@ -207,11 +207,8 @@ impl Dump {
 
     /// Turns the listings into text, quoting the texts that the compiler was given.
     pub(crate) fn render(&mut self) {
-        let mut quotes = Quotes::default();
-        for (_, text) in &self.sources {
-            quotes.add(text);
-        }
-        let quotes = (!self.options.no_source_lines).then_some(&quotes);
+        let quotes = (!self.options.no_source_lines).then(|| Quotes::new(&self.sources));
+        let quotes = quotes.as_ref();
         for kernel in &mut self.kernels {
             for (_, variant) in &mut kernel.variants {
                 variant.render(quotes);

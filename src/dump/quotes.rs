@@ -14,7 +14,16 @@ pub(super) struct Quotes {
 }
 
 impl Quotes {
-    pub fn add(&mut self, text: &[u8]) {
+    /// Reads the texts that a compiler was given, each after its name.
+    pub fn new(sources: &[(String, Vec<u8>)]) -> Self {
+        let mut quotes = Self::default();
+        for (_, text) in sources {
+            quotes.add(text);
+        }
+        quotes
+    }
+
+    fn add(&mut self, text: &[u8]) {
         let (mut file, mut number) = (None, 0_usize);
         for line in String::from_utf8_lossy(text).lines() {
             let next = self.texts.len();

@@ -71,9 +71,9 @@ fn library(name: &str, size: &str, bytes: &[u8], dump: &mut Dump) -> Result<(), 
     let has_lines = listing.has_lines();
     kernel.listing = Some(listing);
     // PoCL 3 keeps source lines only in the copy that takes its arguments one by one.
-    if let Some(copy) = list(format!("_pocl_kernel_{name}"))
+    if !has_lines
+        && let Some(copy) = list(format!("_pocl_kernel_{name}"))
         && copy.has_lines()
-        && !has_lines
     {
         kernel.take_lines(copy);
     }
