@@ -4,18 +4,9 @@
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
-use std::sync::{Mutex, MutexGuard};
 
 /// A number for each name, most often its place in a list.
 pub(crate) type Table = HashMap<String, usize>;
-
-/// What our locks guard stays whole if a thread panics.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    match mutex.lock() {
-        Ok(guard) => guard,
-        Err(poisoned) => poisoned.into_inner(),
-    }
-}
 
 /// The pieces of a text, of which there is at least one.
 pub(crate) fn split(text: &str, between: char) -> Vec<&str> {

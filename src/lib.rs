@@ -35,14 +35,15 @@
 mod collections;
 mod hash;
 mod signature;
+mod sync;
 
 mod error;
 
 mod env;
 mod scratch;
 
-mod driver;
 mod source;
+mod sys;
 
 mod cache;
 mod device;

@@ -15,7 +15,7 @@ pub(super) const LOCK: &str = "oclkit-lock";
 pub(super) const PART: &str = "oclkit-part";
 
 /// How long to wait for a builder that is alive. It may be stopped, or hung in its driver.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 pub(super) fn path(folder: &Path, key: &Key, ending: &str) -> PathBuf {
     folder.join(&*format!("{key}.{ending}"))
@@ -56,7 +56,7 @@ impl Cache {
         if self.mode == CacheMode::ReadOnly {
             return Err("the cache is read-only".into());
         }
-        let lock = create(folder).and_then(|()| Lock::take(folder, key, PATIENCE));
+        let lock = create(folder).and_then(|()| Lock::take(folder, key, TIMEOUT));
         Ok(Claim {
             _lock: lock.map_err(|error| unwritable(folder, error))?,
             cache: self,

@@ -7,8 +7,9 @@ use std::time::{Duration, SystemTime};
 
 use super::store::{self, ENTRY, LOCK, Lock, PART};
 use super::{Cache, CacheMode, Entry, Key};
-use crate::collections::{lock, sort};
+use crate::collections::sort;
 use crate::error::{At, Error, Result};
+use crate::sync::lock;
 
 /// One entry of a cache: one program on one device.
 #[derive(Clone, Debug)]

@@ -8,7 +8,7 @@ use super::{OpenCl, QueueOptions, Settings, Shared};
 use crate::cache::{Cache, CacheMode};
 use crate::device::{Choice, Device, Selector, Want};
 use crate::error::Result;
-use crate::{driver, env};
+use crate::{env, sys};
 
 /// Makes an [`OpenCl`]. Where a step and its environment variable are both given, the step wins.
 #[derive(Clone, Default)]
@@ -114,7 +114,7 @@ impl OpenClBuilder {
                 }
             }
             // SAFETY: all the devices are on this platform, and there are no more properties.
-            match unsafe { driver::context::new(best.platform_handle, &handles, &[]) } {
+            match unsafe { sys::context::new(best.platform_handle, &handles, &[]) } {
                 Ok(context) => {
                     if let Some(refusal) = refusal {
                         log::warn!("using {best}, as {} is out: {refusal}", candidates[0]);
@@ -130,7 +130,7 @@ impl OpenClBuilder {
     /// Takes a context that exists, with all its devices, instead of choosing any.
     pub fn adopt(&self, context: &ocl::Context) -> Result<OpenCl> {
         let mut devices = Vec::new();
-        for &handle in &driver::context::devices(context)? {
+        for &handle in &sys::context::devices(context)? {
             devices.push(Device::of(handle)?);
         }
         self.finish(context.clone(), devices)

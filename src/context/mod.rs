@@ -77,14 +77,14 @@ impl OpenCl {
 
     /// Makes one more queue on one of the context's devices.
     pub fn new_queue(&self, device: &Device, options: QueueOptions) -> Result<ocl::Queue> {
-        options.create(self.context(), &self.devices()[self.place_of(device)?])
+        options.create(self.context(), &self.devices()[self.index_of(device)?])
     }
 
     pub(crate) fn settings(&self) -> &Settings {
         &self.0.settings
     }
 
-    pub(crate) fn place_of(&self, device: &Device) -> Result<usize> {
+    pub(crate) fn index_of(&self, device: &Device) -> Result<usize> {
         match self.devices().iter().position(|own| own == device) {
             Some(place) => Ok(place),
             None => Err(Error::Invalid(format!("{device} is not in this context"))),

@@ -7,8 +7,8 @@ use ocl::flags::CommandQueueProperties;
 
 use super::OpenCl;
 use crate::device::Device;
-use crate::driver;
 use crate::error::{Error, Result};
+use crate::sys;
 
 /// A queue's priority or throttle, relative to other queues.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,7 +73,7 @@ impl QueueOptions {
         ] {
             if let Some(level) = level {
                 // Some drivers list these for the platform, and some for the device.
-                let on_platform = driver::device::platform_info(
+                let on_platform = sys::device::platform_info(
                     device.platform_handle,
                     ffi::CL_PLATFORM_EXTENSIONS,
                 )?;
@@ -92,7 +92,7 @@ impl QueueOptions {
             }
             // `ocl` cannot wrap a queue that it did not make, but it lets the handle be replaced.
             let old = (device.version < (2, 0)).then_some(device.platform_handle);
-            *queue = driver::context::queue_with(context, device.handle, &properties, old)?;
+            *queue = sys::context::queue_with(context, device.handle, &properties, old)?;
         }
         Ok(queue)
     }
@@ -108,14 +108,14 @@ impl OpenCl {
     pub fn device_queue(&self, device: &Device) -> Result<DeviceQueue> {
         const CL_DEVICE_MAX_ON_DEVICE_QUEUES: u32 = 0x1051;
         const OUT_OF_ORDER_ON_DEVICE_DEFAULT: u64 = 1 | 4 | 8;
-        let device = &self.devices()[self.place_of(device)?];
+        let device = &self.devices()[self.index_of(device)?];
         let has = device.version >= (2, 0) && device.number(CL_DEVICE_MAX_ON_DEVICE_QUEUES) > 0;
         device.require(has, "device-side enqueue")?;
         let flags = [
             ffi::CL_QUEUE_PROPERTIES.into(),
             OUT_OF_ORDER_ON_DEVICE_DEFAULT,
         ];
-        driver::context::queue_with(self.context(), device.handle, &flags, None).map(DeviceQueue)
+        sys::context::queue_with(self.context(), device.handle, &flags, None).map(DeviceQueue)
     }
 }
 
@@ -136,7 +136,7 @@ pub struct Timing {
 impl Timing {
     /// Waits for an event of a [profiling](QueueOptions::profiling) queue and reads its times.
     pub fn of(event: &ocl::Event) -> Result<Self> {
-        let [queued, submitted, started, ended] = driver::context::times(event)?;
+        let [queued, submitted, started, ended] = sys::context::times(event)?;
         Ok(Self {
             queued: Duration::from_nanos(queued),
             submitted: Duration::from_nanos(submitted),

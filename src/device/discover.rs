@@ -5,9 +5,9 @@ use ocl::ffi;
 
 use super::{Device, DeviceType, Family, number, rank, text};
 use crate::collections::{Table, pieces};
-use crate::driver::device as driver;
 use crate::error::{Error, Result};
 use crate::hash;
+use crate::sys::device as sys;
 
 pub(super) struct Platform {
     handle: PlatformId,
@@ -17,7 +17,7 @@ pub(super) struct Platform {
 
 impl Platform {
     fn new(handle: PlatformId) -> Result<Self> {
-        let name = driver::platform_info(handle, ffi::CL_PLATFORM_NAME)?.text();
+        let name = sys::platform_info(handle, ffi::CL_PLATFORM_NAME)?.text();
         let family = Family::of(&name);
         Ok(Self {
             handle,
@@ -29,7 +29,7 @@ impl Platform {
     /// Lists the platforms without starting their devices.
     pub fn all() -> Vec<Self> {
         let mut all = Vec::new();
-        for &handle in &driver::platforms().unwrap_or_default() {
+        for &handle in &sys::platforms().unwrap_or_default() {
             if let Ok(platform) = Self::new(handle) {
                 all.push(platform);
             }
@@ -38,7 +38,7 @@ impl Platform {
     }
 
     fn devices(&self) -> Vec<DeviceId> {
-        driver::devices(self.handle).unwrap_or_else(|error| {
+        sys::devices(self.handle).unwrap_or_else(|error| {
             log::debug!("{} offers no device: {error}", self.name);
             Vec::new()
         })
@@ -56,7 +56,7 @@ impl Platform {
         let extensions = text(ffi::CL_DEVICE_EXTENSIONS);
         let driver_version = text(ffi::CL_DRIVER_VERSION);
         let lanes = number(ffi::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
-        let platform_version = driver::platform_info(self.handle, ffi::CL_PLATFORM_VERSION)
+        let platform_version = sys::platform_info(self.handle, ffi::CL_PLATFORM_VERSION)
             .unwrap_or_default()
             .text();
         let mut device = Device {
@@ -111,11 +111,7 @@ fn parse_version(text: &str) -> Option<(u32, u32)> {
 
 fn by_extension(device: &Device, extension: &str, what: u32) -> Vec<u8> {
     match device.has_extension(extension) {
-        true => {
-            driver::device_info(device.handle, what)
-                .unwrap_or_default()
-                .0
-        }
+        true => sys::device_info(device.handle, what).unwrap_or_default().0,
         false => Vec::new(),
     }
 }
@@ -187,7 +183,7 @@ pub(super) fn no_driver(platforms: &[Platform]) -> Error {
 impl Device {
     /// Describes a device that someone else has chosen.
     pub(crate) fn of(handle: DeviceId) -> Result<Self> {
-        let platform = [Platform::new(driver::platform_of(handle)?)?];
+        let platform = [Platform::new(sys::platform_of(handle)?)?];
         let mut device = match devices(&platform, &|_| true)
             .iter()
             .find(|d| d.handle == handle)

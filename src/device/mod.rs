@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use ocl::core::{DeviceId, PlatformId};
 
-use crate::driver;
 use crate::error::{Error, Result};
+use crate::sys;
 
 pub(crate) use family::Family;
 pub(crate) use select::Choice;
@@ -135,13 +135,13 @@ impl Device {
 }
 
 fn number(device: DeviceId, what: u32) -> u64 {
-    driver::device::device_info(device, what)
+    sys::device::device_info(device, what)
         .unwrap_or_default()
         .number()
 }
 
 fn text(device: DeviceId, what: u32) -> String {
-    driver::device::device_info(device, what)
+    sys::device::device_info(device, what)
         .unwrap_or_default()
         .text()
 }

@@ -8,9 +8,10 @@ use jzon::JsonValue;
 
 use super::listing::Listing;
 use super::{BINARY, Dump, OPTIONS};
-use crate::collections::{Table, lock};
+use crate::collections::Table;
 use crate::error::{At, Error, Result};
 use crate::hash::{Digest, Hasher};
+use crate::sync::lock;
 
 const MANIFEST: &str = "manifest.json";
 const KERNELS: &str = "kernels";

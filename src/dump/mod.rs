@@ -251,9 +251,7 @@ pub fn fuzz(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let mut dump = Dump::new(&text, &DumpOptions::default());
     dump.add_binary(bytes);
-    crate::driver::jit_cache::Jit::of(&text)
-        .0
-        .cubin(bytes, b"\0");
+    crate::sys::jit_cache::Jit::of(&text).0.cubin(bytes, b"\0");
     let _ = jzon::parse(&text);
     format::fuzz(&text, bytes, &mut dump);
     dump.add_source("source.cl".into(), bytes);

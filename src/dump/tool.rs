@@ -92,7 +92,7 @@ pub(super) const OCLOC: Tool = Tool {
 /// Where vendors install their tools without adding them to `PATH`.
 const VENDOR_FOLDERS: &[&str] = &["/usr/local/cuda/bin", "/opt/cuda/bin", "/opt/rocm/llvm/bin"];
 /// Disassemblers can loop for ever, and a dump must not hang a build.
-const PATIENCE: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(120);
 /// The name of the file that a tool is to read.
 pub(super) const INPUT: &str = "input";
 
@@ -184,7 +184,7 @@ fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> i
         if let Some(status) = child.try_wait()? {
             break status;
         }
-        if start.elapsed() > PATIENCE {
+        if start.elapsed() > TIMEOUT {
             child.kill()?;
             child.wait()?;
             return Err(io::ErrorKind::TimedOut.into());

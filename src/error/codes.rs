@@ -23,6 +23,8 @@ impl ErrorCode {
     }
 }
 
+impl std::error::Error for ErrorCode {}
+
 /// A code, its name and its likely cause.
 type Row = (i32, &'static str, &'static str);
 

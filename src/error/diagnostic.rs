@@ -49,12 +49,10 @@ impl fmt::Display for Diagnostic {
         write!(f, "{file}:{line}:{}: ", self.column)?;
         write!(f, "{}: {}", self.severity, self.message)?;
         if let Some(text) = &self.source_line {
-            let mut indent = String::new();
-            for (at, c) in text.char_indices() {
-                if at + 1 < self.column {
-                    indent.push(if c == '\t' { c } else { ' ' });
-                }
-            }
+            let indent: String = (text.char_indices())
+                .take_while(|(at, _)| at + 1 < self.column)
+                .map(|(_, c)| if c == '\t' { c } else { ' ' })
+                .collect();
             write!(f, "\n{line:>5} | {text}\n      | {indent}^")?;
         }
         Ok(())
@@ -94,5 +92,11 @@ impl fmt::Display for BuildError {
             "" => write!(f, "\nThe driver left no log."),
             log => write!(f, "\n{log}"),
         }
+    }
+}
+
+impl std::error::Error for BuildError {
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        Some(&self.code)
     }
 }

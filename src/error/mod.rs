@@ -12,7 +12,10 @@ pub use diagnostic::{BuildError, Diagnostic, Severity};
 /// The result of every fallible call in this crate.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Everything that can go wrong. `Debug` prints the same words as `Display`.
+/// Everything that can go wrong.
+///
+/// The message names the cause, and [`source`](std::error::Error::source) gives it as a value.
+/// `Debug` prints the same words as `Display`, so `main` can return one.
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -44,14 +47,19 @@ pub enum Error {
         /// The C function.
         call: &'static str,
         /// What it returned.
+        #[source]
         code: ErrorCode,
     },
+    /// A driver misbehaved without an error code, as by giving out no binary.
+    #[error("{0}")]
+    Driver(String),
     /// A file could not be read or written.
     #[error("{}: {cause}", path.display())]
     Io {
         /// The file or folder.
         path: PathBuf,
         /// The system's error.
+        #[source]
         cause: io::Error,
     },
     /// A source was refused before any compiler saw it.
@@ -63,7 +71,7 @@ pub enum Error {
         problem: String,
     },
     /// The compiler or the linker refused a program.
-    #[error("{0}")]
+    #[error(transparent)]
     Build(Box<BuildError>),
     /// The program has no kernel of that name.
     #[error("no kernel `{name}` in the program; its kernels are [{}]", kernels.join(", "))]
@@ -103,7 +111,7 @@ pub enum Error {
     Gl(String),
     /// A call into the `ocl` crate failed outside the driver.
     #[error("{0}")]
-    Ocl(String),
+    Ocl(#[source] Box<ocl::Error>),
 }
 
 const INSTALL: &str = "Install your GPU vendor's OpenCL driver, or PoCL to run on the CPU \
@@ -122,22 +130,19 @@ impl Error {
                 call,
                 code: ErrorCode(status as i32),
             },
-            None => Self::Ocl(error.to_string()),
+            None => Self::Ocl(Box::new(error)),
         }
     }
 }
 
-/// Names the file or folder in a failure of the system's.
+/// Adds the path of the file or folder to an I/O error.
 pub(crate) trait At<T> {
     fn at(self, path: &Path) -> Result<T>;
 }
 
 impl<T> At<T> for io::Result<T> {
     fn at(self, path: &Path) -> Result<T> {
-        match self {
-            Ok(value) => Ok(value),
-            Err(cause) => Err(Error::io(path, cause)),
-        }
+        self.map_err(|cause| Error::io(path, cause))
     }
 }
 

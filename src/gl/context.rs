@@ -7,8 +7,8 @@ use std::rc::Rc;
 use super::system::{GlContext, Handles};
 use crate::context::{OpenCl, OpenClBuilder};
 use crate::device::Device;
-use crate::driver::{self, context::Order};
 use crate::error::{Error, Result};
+use crate::sys::{self, context::Order};
 
 /// Whether to share memory with GL or to copy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -186,11 +186,11 @@ fn share_with(gl: &GlContext, device: &Device) -> Result<ocl::Context, String> {
     let refused = |error| format!("refused it ({error})");
     // SAFETY: the driver has the extension, and the properties are the current context's.
     unsafe {
-        let driving = driver::gl::driving_device(platform, &properties, gl.handles.context());
+        let driving = sys::gl::driving_device(platform, &properties, gl.handles.context());
         if driving.map_err(refused)? != device.handle.as_raw() {
             return Err("is not the device that drives it".into());
         }
-        let context = driver::context::new(platform, &[device.handle], &properties);
+        let context = sys::context::new(platform, &[device.handle], &properties);
         context.map(Into::into).map_err(refused)
     }
 }

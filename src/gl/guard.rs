@@ -8,8 +8,8 @@ use ocl::ffi::cl_mem;
 
 use super::context::{Interop, Mode};
 use super::shared::{Link, Shared};
-use crate::driver;
 use crate::error::{Error, Result};
+use crate::sys;
 
 impl Interop {
     /// Lends objects to OpenCL until the guard is released or dropped.
@@ -37,7 +37,7 @@ impl Interop {
                 unsafe { gl.finish() };
             }
             // SAFETY: `objects` holds them, and they were shared in this context.
-            unsafe { driver::gl::acquire(self.queue(), &shared) }?;
+            unsafe { sys::gl::acquire(self.queue(), &shared) }?;
         }
         let acquired = Acquired {
             interop: self,
@@ -80,9 +80,9 @@ impl<O: Objects> Acquired<'_, O> {
         result = result.and(interop.order.keep(queue));
         if !shared.is_empty() {
             // SAFETY: `objects` holds them, and they were shared in this context.
-            result = result.and(unsafe { driver::gl::release(queue, &shared) });
+            result = result.and(unsafe { sys::gl::release(queue, &shared) });
             if !gl_waits {
-                result = result.and(driver::context::finish(queue));
+                result = result.and(sys::context::finish(queue));
             }
         }
         let copied = links(&mut self.objects).filter(|link| link.mode != Mode::Shared);

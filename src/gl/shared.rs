@@ -11,8 +11,8 @@ use super::context::{Interop, Mode, Sharing};
 use super::object::{self, Object, Pixels, Storage};
 use super::state::Scope;
 use super::system::GlContext;
-use crate::driver;
 use crate::error::{Error, Result};
+use crate::sys;
 
 /// What kernels do with an object. When copying, `Read` and `Overwrite` each save one direction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -75,10 +75,10 @@ impl Link {
         let read = |scope: &mut Scope| self.object.read(scope, &mut self.staging);
         Scope::run(&self.owner, "read", &self.label, read)?;
         match &self.object {
-            Object::Buffer(_) => driver::memory::write(queue, &self.mem, 0, &self.staging),
+            Object::Buffer(_) => sys::memory::write(queue, &self.mem, 0, &self.staging),
             // SAFETY: the image was made with this size and the format that `staging` is sized for.
             Object::Pixels(pixels) => unsafe {
-                driver::gl::write_image(queue, &self.mem, pixels.size(), &self.staging)
+                sys::gl::write_image(queue, &self.mem, pixels.size(), &self.staging)
             },
         }
     }
@@ -92,9 +92,9 @@ impl Link {
         unsafe {
             match &self.object {
                 Object::Buffer(_) => {
-                    driver::memory::read(queue, mem, 0, to.len(), to.as_mut_ptr().cast())
+                    sys::memory::read(queue, mem, 0, to.len(), to.as_mut_ptr().cast())
                 }
-                Object::Pixels(pixels) => driver::gl::read_image(queue, mem, pixels.size(), to),
+                Object::Pixels(pixels) => sys::gl::read_image(queue, mem, pixels.size(), to),
             }
         }?;
         let write = |scope: &mut Scope| self.object.write(scope, &self.staging);

@@ -5,10 +5,10 @@ use ocl::core::Kernel;
 use super::arg::{Describe, Expect};
 use super::types::{Number, Type};
 use crate::device::Device;
-use crate::driver;
 use crate::error::{Error, Result};
 use crate::memory::{SvmKind, require_svm};
 use crate::signature::{Kind, Param, Signature};
+use crate::sys;
 
 /// Also returns the bytes of local memory that are left for arguments.
 pub(super) fn check(
@@ -41,7 +41,7 @@ pub(super) fn check(
         }
     }
     let used = match has_local {
-        true => driver::kernel::work_group(kernel, device.handle)?.local_memory,
+        true => sys::kernel::work_group(kernel, device.handle)?.local_memory,
         false => 0,
     };
     Ok(device.local_memory.saturating_sub(used) as usize)
@@ -86,7 +86,7 @@ fn has_size(kernel: &Kernel, index: u32, expect: Expect, param: &Param) -> bool 
     };
     let zeros = vec![0u128; size.div_ceil(16).max(1)];
     // SAFETY: there are `size` bytes, and as a handle they are null.
-    unsafe { driver::kernel::set_arg(kernel, index, size, zeros.as_ptr().cast()) }.is_ok()
+    unsafe { sys::kernel::set_arg(kernel, index, size, zeros.as_ptr().cast()) }.is_ok()
 }
 
 /// `&ocl::standard::Buffer<f32>` as `&Buffer<f32>`.

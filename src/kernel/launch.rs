@@ -6,8 +6,8 @@ use ocl::{Event, Queue};
 
 use super::arg::Raw;
 use super::{Args, Facts, Kernel, Range};
-use crate::driver;
 use crate::error::{Error, Result};
+use crate::sys;
 
 impl<A: Args> Kernel<A> {
     /// Enqueues the kernel over a range, and returns without waiting for it.
@@ -111,7 +111,7 @@ impl<'a, A: Args> Launch<'a, A> {
         let Kernel { core, facts, .. } = &*self.kernel;
         let queue = self.queue.unwrap_or(&facts.queue);
         let Some(sizes) = range.sizes()? else {
-            return driver::context::marker(queue, self.events, event);
+            return sys::context::marker(queue, self.events, event);
         };
         // SAFETY: the caller vouches for the arguments and for what the kernel does.
         unsafe {
@@ -119,7 +119,7 @@ impl<'a, A: Args> Launch<'a, A> {
             for &raw in A::raw(args).as_ref() {
                 binder.bind(raw)?;
             }
-            driver::kernel::enqueue(queue, core, sizes, self.events, event)
+            sys::kernel::enqueue(queue, core, sizes, self.events, event)
         }
     }
 }
@@ -143,7 +143,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Self> {
         if !svm.is_empty() {
             // SAFETY: `set_svm_pointers` checked the device, and the caller vouches for the rest.
-            unsafe { driver::kernel::set_svm_pointers(kernel, svm) }?;
+            unsafe { sys::kernel::set_svm_pointers(kernel, svm) }?;
         }
         Ok(Self {
             kernel,
@@ -163,21 +163,21 @@ impl<'a> Binder<'a> {
         // its type; and SVM exists only on devices that have it.
         let bound = unsafe {
             let handle = |handle: *mut std::ffi::c_void| {
-                driver::kernel::set_arg(kernel, index, size_of::<usize>(), from_ref(&handle).cast())
+                sys::kernel::set_arg(kernel, index, size_of::<usize>(), from_ref(&handle).cast())
             };
             match raw {
-                Raw::Bytes(b) => driver::kernel::set_arg(kernel, index, b.len(), b.as_ptr().cast()),
+                Raw::Bytes(b) => sys::kernel::set_arg(kernel, index, b.len(), b.as_ptr().cast()),
                 Raw::Memory(memory) => handle(memory.as_ptr()),
                 Raw::Null => handle(null_mut()),
                 Raw::Sampler(sampler) => handle(sampler.as_ptr()),
-                Raw::Svm(pointer) => driver::kernel::set_svm_arg(kernel, index, pointer),
+                Raw::Svm(pointer) => sys::kernel::set_svm_arg(kernel, index, pointer),
                 Raw::Local(size) => {
                     self.local = self.local.saturating_add(size);
                     // Some drivers abort when a launch asks for too much.
                     if size == 0 || self.local > self.facts.local_room {
                         return Err(self.wrong_local(index, size));
                     }
-                    driver::kernel::set_arg(kernel, index, size, null())
+                    sys::kernel::set_arg(kernel, index, size, null())
                 }
             }
         };

@@ -14,13 +14,13 @@ use std::sync::Arc;
 use ocl::Queue;
 
 use crate::device::Device;
-use crate::driver;
 use crate::error::{Error, Result};
 use crate::memory::{SvmKind, require_svm};
 use crate::program::Program;
 use crate::signature::Signature;
+use crate::sys;
 
-pub use crate::driver::kernel::WorkGroup;
+pub use crate::sys::kernel::WorkGroup;
 pub use arg::{Arg, Args, Local, Value};
 #[cfg(feature = "pyramid")]
 pub(crate) use arg::{Expect, Raw};
@@ -55,7 +55,7 @@ impl Program {
     pub fn kernel<A: Args>(&self, name: &str) -> Result<Kernel<A>> {
         let signature = self.signature(name)?;
         let (device, queue) = self.home()?;
-        let core = driver::kernel::new(self.as_ocl()?, name)?;
+        let core = sys::kernel::new(self.as_ocl()?, name)?;
         Kernel::new(core, signature.clone(), device.clone(), queue)
     }
 
@@ -64,7 +64,7 @@ impl Program {
         let program = self.as_ocl()?;
         let mut kernels = Vec::new();
         for name in self.kernel_names() {
-            kernels.push(driver::kernel::new(program, name)?);
+            kernels.push(sys::kernel::new(program, name)?);
         }
         Ok(kernels)
     }
@@ -97,13 +97,13 @@ impl<A: Args> Kernel<A> {
     /// Types are checked if its program was built with `-cl-kernel-arg-info`, and
     /// otherwise only the count. Other handles to it share its arguments.
     pub fn from_core(kernel: ocl::core::Kernel, queue: &Queue) -> Result<Self> {
-        if driver::kernel::context(&kernel)? != queue.as_core().context_ptr()? {
+        if sys::kernel::context(&kernel)? != queue.as_core().context_ptr()? {
             return Err(Error::Invalid(
                 "the kernel and the queue are of different contexts".into(),
             ));
         }
         let device = Device::of(queue.as_core().device()?)?;
-        let signature = driver::kernel::signature(&kernel)?;
+        let signature = sys::kernel::signature(&kernel)?;
         Self::new(kernel, signature, device, queue)
     }
 
@@ -120,7 +120,7 @@ impl<A: Args> Kernel<A> {
     /// The same function with arguments of its own, as each thread needs.
     pub fn try_clone(&self) -> Result<Self> {
         Ok(Self {
-            core: driver::kernel::sibling(&self.core, self.name())?,
+            core: sys::kernel::sibling(&self.core, self.name())?,
             facts: self.facts.clone(),
             svm_pointers: self.svm_pointers.clone(),
             takes: PhantomData,
@@ -135,7 +135,7 @@ impl<A: Args> Kernel<A> {
                 "{device} is not in the kernel's context"
             )));
         }
-        driver::kernel::work_group(&self.core, device.handle)
+        sys::kernel::work_group(&self.core, device.handle)
     }
 
     /// Names the [`Svm`](crate::Svm) allocations that later launches reach only

@@ -1,7 +1,7 @@
 //! The sizes of a launch.
 
-use crate::driver::kernel::Sizes;
 use crate::error::{Error, Result};
+use crate::sys::kernel::Sizes;
 
 /// One to three sizes: an integer, or an array or a tuple of them.
 pub trait Dims: Copy {

@@ -10,11 +10,11 @@ use ocl::core::DeviceId;
 use super::arg::Raw;
 use super::launch::Binder;
 use super::{Args, Facts, Kernel, Range};
-use crate::driver::command_buffer::CommandBuffer;
-use crate::driver::context::Order;
-use crate::driver::kernel::Sizes;
-use crate::driver::{self, context};
 use crate::error::Result;
+use crate::sys::command_buffer::CommandBuffer;
+use crate::sys::context::Order;
+use crate::sys::kernel::Sizes;
+use crate::sys::{self, context};
 
 /// Launches that run one after the other, each time that they are replayed.
 ///
@@ -123,7 +123,7 @@ impl Sequence {
                 return recorded.enqueue();
             }
             for step in &self.steps {
-                driver::kernel::enqueue(&self.queue, &step.kernel, &step.sizes, &[], None)?;
+                sys::kernel::enqueue(&self.queue, &step.kernel, &step.sizes, &[], None)?;
                 self.order.keep(&self.queue)?;
             }
         }
@@ -150,11 +150,11 @@ impl Sequence {
         }
         self.order = Order::of(&self.queue)?;
         let device = *self.queue.device();
-        if !self.order.is_loose
+        if !self.order.out_of_order
             && !self.steps.is_empty()
             && let Some(flags) = command_buffer_flags(device)
         {
-            let platform = driver::device::platform_of(device)?;
+            let platform = sys::device::platform_of(device)?;
             let steps = self.steps.iter().map(|step| (&step.kernel, &step.sizes));
             // SAFETY: we know this revision, and the caller vouches for the arguments.
             match unsafe { CommandBuffer::record(platform, &self.queue, flags, steps) } {
@@ -179,9 +179,9 @@ fn command_buffer_flags(device: DeviceId) -> Option<u64> {
     const CAPABILITIES: u32 = 0x12A9;
     const CAN_BE_SIMULTANEOUS: u64 = 1 << 2;
     const SIMULTANEOUS_USE: u64 = 1;
-    match driver::device::extension_version(device, "cl_khr_command_buffer")? {
+    match sys::device::extension_version(device, "cl_khr_command_buffer")? {
         [0, 9, 0..=7] => {
-            let capabilities = driver::device::device_info(device, CAPABILITIES).ok()?;
+            let capabilities = sys::device::device_info(device, CAPABILITIES).ok()?;
             (capabilities.number() & CAN_BE_SIMULTANEOUS != 0).then_some(SIMULTANEOUS_USE)
         }
         // From here on an in-order queue is enough.

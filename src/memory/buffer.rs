@@ -6,8 +6,8 @@ use ocl::{Buffer, MemFlags, OclPrm, Queue};
 
 use super::{Mapped, allocation};
 use crate::context::OpenCl;
-use crate::driver::memory as driver;
 use crate::error::{Error, Result};
+use crate::sys::memory as sys;
 
 impl OpenCl {
     /// A buffer that holds a copy of the slice. Its default queue is [`queue`](Self::queue).
@@ -66,7 +66,7 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
         let size = self.len() * size_of::<T>();
         // SAFETY: the vector has room, the read fills it, and an `OclPrm` is plain bytes.
         unsafe {
-            driver::read(queue(self)?, self, 0, size, items.as_mut_ptr().cast())?;
+            sys::read(queue(self)?, self, 0, size, items.as_mut_ptr().cast())?;
             items.set_len(self.len());
         }
         Ok(items)
@@ -78,7 +78,7 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
         };
         // SAFETY: the slice is as long as the range, and an `OclPrm` is plain bytes.
         unsafe {
-            driver::read(
+            sys::read(
                 queue(self)?,
                 self,
                 bytes.start,
@@ -90,7 +90,7 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
 
     fn write_from(&mut self, range: impl RangeBounds<usize>, from: &[T]) -> Result<()> {
         match bytes(self, range, Some(from.len()))? {
-            Some(bytes) => driver::write(queue(self)?, self, bytes.start, from),
+            Some(bytes) => sys::write(queue(self)?, self, bytes.start, from),
             None => Ok(()),
         }
     }
@@ -101,7 +101,7 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
         };
         let (queue, each) = (queue(self)?, size_of::<T>());
         if each.is_power_of_two() && each <= 128 {
-            return driver::fill(queue, self, bytes.start, bytes.len(), &value);
+            return sys::fill(queue, self, bytes.start, bytes.len(), &value);
         }
         // OpenCL repeats no pattern of this size, so it is written in pieces.
         let piece = vec![value; bytes.len().min(4 << 20).div_ceil(each)];
@@ -110,7 +110,7 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
             .step_by(piece.len() * each)
             .try_for_each(|at| {
                 let count = piece.len().min((bytes.end - at) / each);
-                driver::write(queue, self, at, &piece[..count])
+                sys::write(queue, self, at, &piece[..count])
             })
     }
 
@@ -121,7 +121,7 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
     ) -> Result<Mapped<'_, T>> {
         let bytes = bytes(self, range, None)?
             .ok_or_else(|| Error::Invalid("an empty range cannot be mapped".into()))?;
-        let start = driver::map(queue, self, bytes.start, bytes.len())?;
+        let start = sys::map(queue, self, bytes.start, bytes.len())?;
         let len = bytes.len() / size_of::<T>();
         // SAFETY: the range is mapped now, and the caller vouches that we have it alone.
         unsafe { Mapped::new(queue, Some(self), start.cast(), len) }

@@ -6,8 +6,8 @@ use ocl::{Image, MemFlags, OclPrm};
 
 use super::allocation;
 use crate::context::OpenCl;
-use crate::driver;
 use crate::error::{Error, Result};
+use crate::sys;
 
 impl OpenCl {
     /// A 2D or 3D image that holds a copy of the data, row after row.
@@ -55,7 +55,7 @@ pub trait ImageExt<T: OclPrm> {
 
 impl<T: OclPrm> ImageExt<T> for Image<T> {
     fn to_vec(&self) -> Result<Vec<T>> {
-        let pixel = driver::memory::pixel_size(self)?;
+        let pixel = sys::memory::pixel_size(self)?;
         // `ocl` checks no length, and miscounts where an item does not divide a pixel.
         if pixel != self.pixel_element_len() * size_of::<T>() {
             let problem = format!("the image's item type does not divide its {pixel}-byte pixels");

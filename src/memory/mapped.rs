@@ -6,8 +6,8 @@ use std::ops::{Deref, DerefMut};
 use ocl::Queue;
 use ocl::core::Mem;
 
-use crate::driver;
 use crate::error::{Error, Result};
+use crate::sys;
 
 /// Device memory as a slice. Dropping it gives the memory back to the device.
 pub struct Mapped<'a, T> {
@@ -62,8 +62,7 @@ impl<T> DerefMut for Mapped<'_, T> {
 impl<T> Drop for Mapped<'_, T> {
     fn drop(&mut self) {
         // SAFETY: it is mapped, and no slice outlives the guard.
-        let unmapped =
-            unsafe { driver::memory::unmap(&self.queue, self.buffer, self.start.cast()) };
+        let unmapped = unsafe { sys::memory::unmap(&self.queue, self.buffer, self.start.cast()) };
         if let Err(error) = unmapped {
             log::error!("{error}");
         }

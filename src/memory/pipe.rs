@@ -7,8 +7,8 @@ use ocl::core::Mem;
 
 use super::allocation;
 use crate::context::OpenCl;
-use crate::driver;
 use crate::error::Result;
+use crate::sys;
 
 /// A queue of packets on the device. `&Pipe<T>` is the argument for `pipe T`.
 #[derive(Clone, Debug)]
@@ -26,7 +26,7 @@ impl OpenCl {
             allocation::<T>(device, packets as usize)?;
         }
         // SAFETY: every device has pipes.
-        let pipe = unsafe { driver::memory::pipe(self.context(), size as u32, packets) }?;
+        let pipe = unsafe { sys::memory::pipe(self.context(), size as u32, packets) }?;
         Ok(Pipe(pipe, PhantomData))
     }
 }

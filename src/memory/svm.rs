@@ -7,8 +7,8 @@ use ocl::{OclPrm, Queue, ffi};
 use super::{Mapped, allocation};
 use crate::context::OpenCl;
 use crate::device::Device;
-use crate::driver;
 use crate::error::Result;
+use crate::sys;
 
 /// The bits of `CL_DEVICE_SVM_CAPABILITIES`.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -77,7 +77,7 @@ impl<T: OclPrm> Svm<T> {
         let flags = flags | ffi::CL_MEM_READ_WRITE;
         // SAFETY: every device has this kind of SVM.
         let start =
-            unsafe { driver::memory::svm_alloc(cl.context(), flags, size, align.unwrap_or(0)) }?;
+            unsafe { sys::memory::svm_alloc(cl.context(), flags, size, align.unwrap_or(0)) }?;
         let mut svm = Self {
             start: start.cast(),
             len: data.len(),
@@ -101,11 +101,11 @@ impl<T: OclPrm> Svm<T> {
 
     /// Waits for the queue, then shows the items as a slice.
     pub fn map(&mut self) -> Result<Mapped<'_, T>> {
-        driver::context::finish(&self.queue)?;
+        sys::context::finish(&self.queue)?;
         // SAFETY: the range is our allocation. The borrow keeps it from new launches, and
         // the contract of a launch covers those on other queues.
         unsafe {
-            driver::memory::svm_map(&self.queue, self.start.cast(), self.len * size_of::<T>())?;
+            sys::memory::svm_map(&self.queue, self.start.cast(), self.len * size_of::<T>())?;
             Mapped::new(&self.queue, None, self.start, self.len)
         }
     }
@@ -114,9 +114,9 @@ impl<T: OclPrm> Svm<T> {
 impl<T> Drop for Svm<T> {
     fn drop(&mut self) {
         // If the wait fails, a kernel may still be running, so the memory is left to it.
-        let freed = driver::context::finish(&self.queue).and_then(|()| {
+        let freed = sys::context::finish(&self.queue).and_then(|()| {
             // SAFETY: the allocation is ours, and the queue is idle.
-            unsafe { driver::memory::svm_free(&self.context, self.start.cast()) }
+            unsafe { sys::memory::svm_free(&self.context, self.start.cast()) }
         });
         if let Err(error) = freed {
             log::error!("SVM was not freed: {error}");

@@ -213,10 +213,10 @@ impl ProgramBuilder {
     fn chosen(&self) -> Result<Vec<&Device>> {
         let wanted = self.devices.as_deref().unwrap_or(self.cl.devices());
         for (device, _) in &self.device_options {
-            self.cl.place_of(device)?;
+            self.cl.index_of(device)?;
         }
         for device in wanted {
-            self.cl.place_of(device)?;
+            self.cl.index_of(device)?;
         }
         let mut chosen = Vec::new();
         for device in self.cl.devices() {

@@ -7,11 +7,11 @@ use super::recipe::{ARG_INFO, Given, Recipe, Target};
 use super::warnings::Warnings;
 use super::{forms, ptx};
 use crate::device::Family;
-use crate::driver::program as driver;
 use crate::dump;
 use crate::error::{BuildError, Error, Result};
 use crate::scratch;
 use crate::source::Stage;
+use crate::sys::program as sys;
 
 pub(super) struct Compiled {
     pub program: Program,
@@ -148,7 +148,7 @@ impl Job<'_> {
                 flags.extend_from_slice(&stage.flags);
                 for header in &stage.texts.headers {
                     names.push(&*header.name);
-                    headers.push(driver::from_source(context, &[&header.bytes])?);
+                    headers.push(sys::from_source(context, &[&header.bytes])?);
                 }
                 let mut salt = String::new();
                 match recipe.device.family {
@@ -157,32 +157,30 @@ impl Job<'_> {
                     Family::Pocl => flags.push(format!("-DOCLKIT_SALT={}", scratch::nonce())),
                     _ => salt = format!("// {}", scratch::nonce()),
                 }
-                driver::from_source(context, &[&stage.texts.main.bytes, salt.as_bytes()])?
+                sys::from_source(context, &[&stage.texts.main.bytes, salt.as_bytes()])?
             }
             (_, Some(given)) => self.given(given)?,
             (None, None) => return Ok(None),
         };
         let mut result = match &recipe.given {
             Some(Given::BuiltIn(_)) => Ok(()),
-            _ if only_compile => {
-                driver::compile(&program, device, &flags.join(" "), &names, &headers)
-            }
+            _ if only_compile => sys::compile(&program, device, &flags.join(" "), &names, &headers),
             _ => {
                 flags.extend_from_slice(&recipe.link_flags);
-                driver::build(&program, &[device], &flags.join(" "))
+                sys::build(&program, &[device], &flags.join(" "))
             }
         };
-        let mut log = stage.restore(&driver::log(&program, device));
+        let mut log = stage.restore(&sys::log(&program, device));
         if result.is_err()
             && recipe.device.family == Family::Nvidia
             && let Some((compilers, _assemblers)) = log.split_once("ptxas")
             && let Some(mended) =
-                ptx::mend_arg_info(&driver::binary(&program, device).unwrap_or_default())
+                ptx::mend_arg_info(&sys::binary(&program, device).unwrap_or_default())
         {
             // SAFETY: the driver has just made this text, and only argument info differs from it.
-            program = unsafe { driver::from_binaries(context, &[(device, mended.as_bytes())]) }?;
-            result = driver::build(&program, &[device], &flags.join(" "));
-            log = format!("{compilers}{}", driver::log(&program, device));
+            program = unsafe { sys::from_binaries(context, &[(device, mended.as_bytes())]) }?;
+            result = sys::build(&program, &[device], &flags.join(" "));
+            log = format!("{compilers}{}", sys::log(&program, device));
         }
         let result = (recipe.warnings).apply(recipe.device.family, result, &mut log);
         Ok(Some(self.conclude(result.and(Ok(program)), &log)?))
@@ -203,7 +201,7 @@ impl Job<'_> {
     fn given(&self, given: &Given) -> Result<Program> {
         let (context, device) = (self.context, &self.recipe.device);
         match given {
-            Given::BuiltIn(names) => driver::built_in(context, &[device.handle], names),
+            Given::BuiltIn(names) => sys::built_in(context, &[device.handle], names),
             // SAFETY: the caller of `ProgramBuilder::binary` vouched for it.
             Given::Binary(bytes) => unsafe {
                 forms::from_binaries(context, &[(self.recipe, bytes)])
@@ -212,9 +210,9 @@ impl Job<'_> {
                 let old = (device.version < (2, 1)).then_some(device.platform_handle);
                 // SAFETY: the recipe checked the device, and the caller of
                 // `ProgramBuilder::spirv` vouched for the module.
-                let program = unsafe { driver::from_il(context, module, old) }?;
+                let program = unsafe { sys::from_il(context, module, old) }?;
                 for (id, value) in &self.recipe.constants {
-                    driver::specialise(&program, *id, value)?;
+                    sys::specialise(&program, *id, value)?;
                 }
                 Ok(program)
             }
@@ -238,7 +236,7 @@ impl Job<'_> {
             }
         }
         forms::make_linkable(self.context, recipe, objects)?;
-        let (result, log) = driver::link(
+        let (result, log) = sys::link(
             self.context,
             recipe.device.handle,
             &flags.join(" "),
@@ -256,16 +254,16 @@ impl Job<'_> {
         let (context, device) = (self.context, self.recipe.device.handle);
         let object = match objects {
             [only] => only.clone(),
-            _ => driver::link(context, device, "-create-library", objects).0?,
+            _ => sys::link(context, device, "-create-library", objects).0?,
         };
-        let archive = driver::binary(&object, device)?;
+        let archive = sys::binary(&object, device)?;
         let Some(bitcode) = dump::pocl_bitcode(&archive) else {
             return Err(Error::Invalid("PoCL's archive holds no bitcode".into()));
         };
         // SAFETY: the driver has just made these bytes.
-        let program = unsafe { driver::from_binaries(context, &[(device, bitcode)]) }?;
-        let result = driver::build(&program, &[device], &self.recipe.options());
-        *log = driver::log(&program, device);
+        let program = unsafe { sys::from_binaries(context, &[(device, bitcode)]) }?;
+        let result = sys::build(&program, &[device], &self.recipe.options());
+        *log = sys::log(&program, device);
         result?;
         Ok((program, bitcode.to_vec()))
     }

@@ -10,8 +10,8 @@ use ocl::core::{Context, Program};
 
 use super::recipe::{ARG_INFO, Given, Recipe, Target};
 use crate::device::{DeviceType, Family};
-use crate::driver::{self, jit_cache::Jit};
 use crate::error::Result;
+use crate::sys::{self, jit_cache::Jit};
 
 impl Recipe {
     /// Asking PoCL for an executable's binary generates every kernel's code, at eight times
@@ -44,9 +44,9 @@ impl Recipe {
             Family::Nvidia => match &mut *Jit::default().find(portable) {
                 // The very code that the driver runs, and at no cost.
                 [only] => Ok(std::mem::take(only)),
-                _ => driver::cuda::cubin(portable, self.device.uuid, Jit::default()),
+                _ => sys::cuda::cubin(portable, self.device.uuid, Jit::default()),
             },
-            _ => driver::program::binary(program, self.device.handle),
+            _ => sys::program::binary(program, self.device.handle),
         }
     }
 }
@@ -63,12 +63,12 @@ pub(super) unsafe fn from_binaries(
     for &(Recipe { device, .. }, binary) in each {
         let is_mesas = binary.starts_with(b"rusticl\0") || binary.starts_with(&1u32.to_ne_bytes());
         if device.family == Family::Rusticl && !is_mesas {
-            driver::check("clCreateProgramWithBinary", ocl::ffi::CL_INVALID_BINARY)?;
+            sys::check("clCreateProgramWithBinary", ocl::ffi::CL_INVALID_BINARY)?;
         }
         binaries.push((device.handle, binary));
     }
     // SAFETY: the caller's promise is the same.
-    unsafe { driver::program::from_binaries(context, &binaries) }
+    unsafe { sys::program::from_binaries(context, &binaries) }
 }
 
 /// Puts the objects in a state that the device's linker takes.
@@ -86,7 +86,7 @@ pub(super) fn make_linkable(
     }
     let (mut binaries, mut highest) = (Vec::new(), 0);
     for object in &*objects {
-        let binary = driver::program::binary(object, device.handle)?;
+        let binary = sys::program::binary(object, device.handle)?;
         // After a header of twelve bytes come SPIR-V's magic number and the version.
         let Some(&[3, 2, 0x23, 7, a, b, c, d]) = binary.get(12..20) else {
             return Ok(());

@@ -8,9 +8,9 @@ use super::Program;
 use super::part::Part;
 use super::recipe::Recipe;
 use crate::device::{DeviceType, Family};
-use crate::driver::{self, jit_cache::Jit};
 use crate::dump::{self, Dump, DumpOptions};
 use crate::error::Result;
+use crate::sys::{self, jit_cache::Jit};
 
 impl Program {
     /// Writes the source, binary, intermediate code and each kernel's assembly,
@@ -61,7 +61,7 @@ impl Program {
         dump.add_file("build.log", part.built().entry.log.as_bytes());
         recipe.add_sources("", &mut dump);
 
-        let binary = driver::program::binary(program, recipe.device.handle);
+        let binary = sys::program::binary(program, recipe.device.handle);
         let binary = dump.or_note(binary).unwrap_or_default();
         dump.add_binary(&binary);
         if dump.format == "ptx" && recipe.device.family == Family::Nvidia {
@@ -130,7 +130,7 @@ impl Recipe {
             twin.key = Err("on a hit, it prints errors about its debug information".into());
         }
         let program = twin.compile(context, false)?.program;
-        let mut binary = driver::program::binary(&program, self.device.handle)?;
+        let mut binary = sys::program::binary(&program, self.device.handle)?;
         if self.device.family == Family::Nvidia {
             binary = self.cubin(&binary, dump)?;
         }
@@ -153,7 +153,7 @@ impl Recipe {
              own is not in its cache (see CUDA_CACHE_DISABLE and CUDA_CACHE_PATH)"
                 .into(),
         );
-        driver::cuda::cubin(ptx, self.device.uuid, jit)
+        sys::cuda::cubin(ptx, self.device.uuid, jit)
     }
 
     /// Adds what the driver says about a kernel.
@@ -161,8 +161,8 @@ impl Recipe {
         let Some(record) = dump.kernel(name) else {
             return Ok(());
         };
-        let kernel = driver::kernel::new(program, name)?;
-        let group = driver::kernel::work_group(&kernel, self.device.handle)?;
+        let kernel = sys::kernel::new(program, name)?;
+        let group = sys::kernel::work_group(&kernel, self.device.handle)?;
         record.max_work_group = Some(group.max_size as u64);
         record.work_group_multiple = Some(group.preferred_multiple as u64);
         record.required_work_group = group

@@ -10,8 +10,8 @@ use super::recipe::{Given, Recipe};
 use crate::cache::Entry;
 use crate::context::OpenCl;
 use crate::device::Family;
-use crate::driver::program as driver;
 use crate::error::{Error, Result};
+use crate::sys::program as sys;
 
 /// One program for all the parts' devices: from the native form, else the
 /// portable one, else the source.
@@ -64,7 +64,7 @@ fn attempt(cl: &OpenCl, parts: &[Arc<Part>]) -> Result<Program> {
         built.push(part.built());
     }
     if let Some(Given::BuiltIn(names)) = &parts[0].recipe.given {
-        return driver::built_in(cl.context(), &devices, names);
+        return sys::built_in(cl.context(), &devices, names);
     }
     let mut each = Vec::new();
     for at in 0..parts.len() {
@@ -94,8 +94,8 @@ pub(super) fn from_binaries(
     // or the caller of `ProgramBuilder::binary` vouched for them.
     let program = unsafe { forms::from_binaries(cl.context(), each) }?;
     let build = |recipe: &Recipe, devices: &[_]| {
-        driver::build(&program, devices, &recipe.options())
-            .map_err(|error| recipe.build_error(error, &driver::log(&program, devices[0])))
+        sys::build(&program, devices, &recipe.options())
+            .map_err(|error| recipe.build_error(error, &sys::log(&program, devices[0])))
     };
     // A second build would make PoCL forget the first. Its options are in its binaries already.
     if alike || first.device.family == Family::Pocl {
@@ -105,7 +105,7 @@ pub(super) fn from_binaries(
             build(recipe, &[recipe.device.handle])?;
         }
     }
-    let names = driver::kernel_names(&program)?;
+    let names = sys::kernel_names(&program)?;
     for kernel in &entry.kernels {
         if each.len() == 1 && !names.contains(&kernel.name) {
             return Err(Error::Invalid(format!("it lacks `{}`", kernel.name)));

@@ -14,11 +14,11 @@ mod warnings;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock};
 
-use crate::collections::lock;
 use crate::context::OpenCl;
 use crate::device::Device;
 use crate::error::{Diagnostic, Error, Result};
 use crate::signature::Signature;
+use crate::sync::lock;
 
 pub use builder::ProgramBuilder;
 pub use part::CacheStatus;
@@ -132,7 +132,7 @@ impl Program {
     pub(crate) fn home(&self) -> Result<(&Device, &ocl::Queue)> {
         let Shared { cl, parts, .. } = &*self.0;
         let device = &parts[0].recipe.device;
-        Ok((device, &cl.queues()[cl.place_of(device)?]))
+        Ok((device, &cl.queues()[cl.index_of(device)?]))
     }
 }
 

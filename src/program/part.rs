@@ -8,10 +8,11 @@ use ocl::core::{Context, Program};
 use super::recipe::{Given, Recipe, Target};
 use super::{forms, load};
 use crate::cache::{Claim, Entry};
-use crate::collections::{lock, pieces, sort};
+use crate::collections::{pieces, sort};
 use crate::context::OpenCl;
-use crate::driver;
 use crate::error::{Diagnostic, Result};
+use crate::sync::lock;
+use crate::sys;
 
 /// What the cache did for a build.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -187,7 +188,7 @@ fn build(
         (_, Some(bitcode)) => Ok(bitcode),
         (Some(Given::Binary(binary)), _) => Ok(binary.to_vec()),
         (Some(Given::BuiltIn(_)), _) => Ok(Vec::new()),
-        _ if wants_binary => driver::program::binary(&program, recipe.device.handle),
+        _ if wants_binary => sys::program::binary(&program, recipe.device.handle),
         _ => Ok(Vec::new()),
     };
     let mut entry = Entry {
@@ -204,12 +205,12 @@ fn build(
     if recipe.target == Target::Executable {
         let mut names = match &recipe.given {
             Some(Given::BuiltIn(names)) => pieces(names, ';'),
-            _ => driver::program::kernel_names(&program)?,
+            _ => sys::program::kernel_names(&program)?,
         };
         sort(&mut names, &String::cmp);
         for name in &names {
-            let kernel = driver::kernel::new(&program, name)?;
-            entry.kernels.push(driver::kernel::signature(&kernel)?);
+            let kernel = sys::kernel::new(&program, name)?;
+            entry.kernels.push(sys::kernel::signature(&kernel)?);
         }
     }
     let mut built = store(recipe, claim, program, entry);

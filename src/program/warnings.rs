@@ -4,8 +4,8 @@
 use ocl::ffi;
 
 use crate::device::Family;
-use crate::driver;
 use crate::error::Result;
+use crate::sys;
 
 /// What the options say of warnings.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,10 +43,7 @@ impl Warnings {
             }
             Self::Refuse if log.contains(": warning: ") => {
                 *log = log.replace(": warning: ", ": error: ");
-                return result.and(driver::check(
-                    "clBuildProgram",
-                    ffi::CL_BUILD_PROGRAM_FAILURE,
-                ));
+                return result.and(sys::check("clBuildProgram", ffi::CL_BUILD_PROGRAM_FAILURE));
             }
             _ => {}
         }

@@ -3,9 +3,9 @@
 use ocl::{Buffer, Event, Queue};
 
 use crate::context::{OpenCl, QueueOptions};
-use crate::driver::context::Order;
 use crate::error::{Error, Result};
 use crate::kernel::{Args, Kernel, Range};
+use crate::sys::context::Order;
 
 /// A queue on which each launch follows all that came before, and precedes all that comes after.
 pub(super) struct Lane {

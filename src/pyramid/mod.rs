@@ -28,10 +28,10 @@ use ocl::{Buffer, Event, Image, MemFlags, OclPrm};
 
 use crate::context::OpenCl;
 use crate::device::{DeviceType, Family};
-use crate::driver;
 use crate::error::{Error, Result};
 use crate::kernel::{Arg, Args, Dims, Expect, Kernel, Raw};
 use crate::program::{Program, ProgramBuilder};
+use crate::sys;
 use lane::Lane;
 use layout::{Layout, NO_STRAY};
 pub use source::Source;
@@ -131,7 +131,7 @@ impl Pyramid {
             return Err(Error::Invalid(problem));
         }
         let levels = cl.zeros(layout.words())?;
-        driver::memory::write(cl.queue(), &levels, 0, &[layout])?;
+        sys::memory::write(cl.queue(), &levels, 0, &[layout])?;
         let program = program(cl, form, cells, &layout)?;
         let mut pyramid = Self {
             cl: cl.clone(),
@@ -225,7 +225,7 @@ impl Pyramid {
         // SAFETY: it writes the total's worth of positions, and only if there is room.
         unsafe { self.lane.run(&mut self.list, range, args, None) }?;
         let total = self.total();
-        driver::context::finish(self.cl.queue())?;
+        sys::context::finish(self.cl.queue())?;
         match total? {
             total if total <= room as usize => Ok(total),
             total => Err(Error::Invalid(format!(

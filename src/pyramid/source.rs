@@ -148,7 +148,7 @@ impl fmt::Display for Form {
 pub(super) fn len<T: OclPrm>(buffer: &Buffer<T>) -> Result<usize> {
     match buffer.mem_info(MemInfo::Size).map_err(ocl::Error::from)? {
         MemInfoResult::Size(bytes) => Ok(bytes / size_of::<T>()),
-        other => Err(Error::Ocl(format!("{other:?} is no size"))),
+        other => Err(Error::Driver(format!("{other:?} is no size"))),
     }
 }
 

@@ -78,21 +78,21 @@ pub(crate) fn queue_with(
 /// Whether a queue's commands can overtake each other.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Order {
-    pub is_loose: bool,
+    pub out_of_order: bool,
 }
 
 impl Order {
     pub fn of(queue: &CommandQueue) -> Result<Self> {
         let what = ffi::CL_QUEUE_PROPERTIES;
         let flags = info!(clGetCommandQueueInfo(queue.as_ptr(), what))?.number();
-        let is_loose = flags & ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
-        Ok(Self { is_loose })
+        let out_of_order = flags & ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
+        Ok(Self { out_of_order })
     }
 
     /// Makes later commands wait for earlier ones, unless the queue does that by itself.
     #[inline]
     pub fn keep(self, queue: &CommandQueue) -> Result<()> {
-        if !self.is_loose {
+        if !self.out_of_order {
             return Ok(());
         }
         // SAFETY: the queue is live, and the wait list is empty.

@@ -6,8 +6,8 @@ use std::sync::Mutex;
 
 use super::jit_cache::Jit;
 use super::library::{Library, function, name};
-use crate::collections::lock;
 use crate::error::{Error, Result};
+use crate::sync::lock;
 
 type Handle = *mut c_void;
 

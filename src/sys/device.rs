@@ -8,8 +8,8 @@ use ocl::core::{DeviceId, PlatformId};
 use ocl::ffi;
 
 use super::{Info, check, info, made_or_error};
-use crate::collections::lock;
 use crate::error::Result;
+use crate::sync::lock;
 
 /// Runs a call that lists handles: for the count, then for the list.
 fn list(

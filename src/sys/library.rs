@@ -91,7 +91,7 @@ macro_rules! newer_functions {
         #[inline]
         unsafe fn $name($($arg: $type),*) -> Result<$ret> {
             use std::sync::atomic::{AtomicPtr, Ordering::{Acquire, Release}};
-            use $crate::driver::library::{LOADER, function, name};
+            use $crate::sys::library::{LOADER, function, name};
             static FOUND: AtomicPtr<std::ffi::c_void> = AtomicPtr::new(std::ptr::null_mut());
             let mut address = FOUND.load(Acquire);
             if address.is_null() {

@@ -68,7 +68,7 @@ pub(crate) struct Info(pub Vec<u8>);
 /// Calls `clGet*Info(leading.., size, value, size_ret)` for the size, then for the value.
 macro_rules! info {
     ($call:ident($($leading:expr),*)) => {
-        $crate::driver::Info::ask(stringify!($call), &|size, value, size_ret| {
+        $crate::sys::Info::ask(stringify!($call), &|size, value, size_ret| {
             // SAFETY: the handles are live, and `ask` passes `size` writable bytes.
             unsafe { ocl::ffi::$call($($leading,)* size, value, size_ret) }
         })
