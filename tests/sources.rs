@@ -351,3 +351,17 @@ fn many_programs_at_once_keep_their_order_and_their_errors() {
     assert_eq!(values, [Some(1), Some(2), None, Some(4), Some(1)]);
     assert_eq!(value(&cl, &builders[1].cached().unwrap().unwrap()), 2);
 }
+
+#[cfg(all(unix, feature = "cli"))]
+#[test]
+fn a_source_from_a_pipe() {
+    use std::io::Write;
+    let sandbox = Sandbox::new();
+    for start in ["", "#if __has_include(\"no.h\")\n#error\n#endif\n"] {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        write!(writer, "{start}{}", kernel_of("1")).unwrap();
+        drop(writer);
+        let rows = json(sandbox.oclkit(&["build", "/dev/stdin"]).stdin(reader));
+        assert_eq!(rows[0]["kernels"], serde_json::json!(["k"]));
+    }
+}

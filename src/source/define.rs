@@ -42,17 +42,7 @@ impl DefineValue for String {
 
 impl DefineValue for bool {
     fn to_source(&self) -> String {
-        integer(*self as i128)
-    }
-}
-
-fn integer(value: i128) -> String {
-    // No suffix where none is needed, so that `float##N` works.
-    match value {
-        n if n > i64::MAX as i128 => format!("{n}UL"),
-        n if n == i32::MIN as i128 || n == i64::MIN as i128 => format!("({}-1)", n + 1),
-        n if n < 0 => format!("({n})"),
-        n => format!("{n}"),
+        u8::from(*self).to_string()
     }
 }
 
@@ -60,7 +50,13 @@ macro_rules! integers {
     ($($type:ty)*) => {$(
         impl DefineValue for $type {
             fn to_source(&self) -> String {
-                integer(*self as i128)
+                // No suffix where none is needed, so that `float##N` works.
+                match *self as i128 {
+                    n if n > i64::MAX.into() => format!("{n}UL"),
+                    n if n == i32::MIN.into() || n == i64::MIN.into() => format!("({}-1)", n + 1),
+                    n if n < 0 => format!("({n})"),
+                    n => n.to_string(),
+                }
             }
         }
     )*};
@@ -87,7 +83,7 @@ floats!(f32, "float", "f"; f64, "double", "";);
 /// Writes a C string literal.
 pub(super) fn quote(text: &str) -> String {
     let mut literal = String::from('"');
-    for &byte in text.as_bytes() {
+    for byte in text.bytes() {
         match byte {
             b' '..=b'~' if !b"\"\\?".contains(&byte) => literal.push(byte.into()),
             _ => literal += &format!("\\{byte:03o}"),
@@ -101,11 +97,9 @@ pub(super) fn quote(text: &str) -> String {
 pub(crate) struct Defines(Vec<(String, Option<String>)>);
 
 impl Defines {
-    /// The last word on a macro stands.
+    /// Replaces any earlier value of the same macro.
     pub fn set(&mut self, name: &str, value: Option<String>) {
-        if let Some(at) = self.0.iter().position(|old| bare(&old.0) == bare(name)) {
-            self.0.remove(at);
-        }
+        self.0.retain(|(other, _)| bare(other) != bare(name));
         self.0.push((name.into(), value));
     }
 
@@ -130,17 +124,17 @@ impl Defines {
 }
 
 fn bare(name: &str) -> &str {
-    name.split_once('(').unwrap_or((name, "")).0
+    name.split_once('(').map_or(name, |(bare, _)| bare)
 }
 
 fn is_macro_name(name: &str) -> bool {
-    let holds_only = |text: &[u8], others: &[u8]| {
-        (text.iter()).all(|byte| byte.is_ascii_alphanumeric() || others.contains(byte))
-    };
-    match name.as_bytes().split_at(bare(name).len()) {
-        ([] | [b'0'..=b'9', ..], _) => false,
-        (bare, []) => holds_only(bare, b"_"),
-        (bare, [b'(', list @ .., b')']) => holds_only(bare, b"_") && holds_only(list, b"_, ."),
-        _ => false,
-    }
+    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
+    let (bare, parameters) = name.split_at(bare(name).len());
+    let list = parameters
+        .strip_prefix('(')
+        .and_then(|p| p.strip_suffix(')'));
+    bare.starts_with(|c: char| !c.is_ascii_digit())
+        && bare.chars().all(is_word)
+        && (parameters.is_empty()
+            || list.is_some_and(|list| list.chars().all(|c| is_word(c) || ", .".contains(c))))
 }

@@ -1,11 +1,19 @@
 //! Writes a tree out for a compiler: as one text if that is safe, or else as input headers.
 
+use std::collections::HashSet;
+
 use super::define::quote;
+use super::input::{MAX_BYTES, MAX_DEPTH};
 use super::scan::Kind;
 use super::tree::Tree;
-use super::{MAX_BYTES, MAX_DEPTH, Texts};
-use crate::collections::Table;
 use crate::hash::{self, Hasher};
+
+/// A main text, and the input headers that it includes, if it could not be made one text.
+#[derive(Default)]
+pub(crate) struct Texts {
+    pub main: Text,
+    pub headers: Vec<Text>,
+}
 
 /// A text for a compiler, and where its lines came from.
 #[derive(Clone, Default)]
@@ -15,10 +23,11 @@ pub(crate) struct Text {
     pub(super) marks: Vec<Mark>,
 }
 
-/// The line that starts at `offset` is `line` of `file`, and those after it follow on.
+/// Line `at` of a text, which starts at `offset`, is `line` of `file`. Those after it follow on.
 #[derive(Clone)]
 pub(super) struct Mark {
-    pub offset: usize,
+    pub at: usize,
+    offset: usize,
     pub file: usize,
     pub line: usize,
 }
@@ -44,7 +53,17 @@ impl Text {
     pub(super) fn mark(&mut self, tree: &Tree, file: usize, line: usize) {
         self.line(&format!("#line {line} {}", quote(&tree.files[file].name)));
         let offset = self.bytes.len();
-        self.marks.push(Mark { offset, file, line });
+        let (at, from) = self
+            .marks
+            .last()
+            .map_or((1, 0), |last| (last.at, last.offset));
+        let at = at + newlines(&self.bytes[from..]);
+        self.marks.push(Mark {
+            at,
+            offset,
+            file,
+            line,
+        });
     }
 }
 
@@ -57,13 +76,10 @@ pub(super) fn texts(tree: &Tree) -> Texts {
 }
 
 fn one_text(tree: &Tree) -> Option<Texts> {
-    let mut size = 0;
-    for file in &tree.files {
-        if file.scan.stays_apart {
-            return None;
-        }
-        size += file.text.len();
+    if tree.files.iter().any(|file| file.scan.stays_apart) {
+        return None;
     }
+    let size: usize = tree.files.iter().map(|file| file.text.len()).sum();
     let mut writer = Writer::new(tree, Some((4 * size + (1 << 20)).min(2 * MAX_BYTES)));
     for &root in &tree.roots {
         writer.paste(root)?;
@@ -106,8 +122,8 @@ struct Writer<'a> {
     read: Vec<bool>,
     /// The same files in order, so that leaving a branch can forget those that it added.
     read_order: Vec<usize>,
-    /// The macros that have been undefined, each with the file that did it.
-    undefined: Table,
+    /// The macros that have been undefined.
+    undefined: HashSet<String>,
 }
 
 impl<'a> Writer<'a> {
@@ -119,7 +135,7 @@ impl<'a> Writer<'a> {
             open: Vec::new(),
             read: vec![false; tree.files.len()],
             read_order: Vec::new(),
-            undefined: Table::new(),
+            undefined: HashSet::new(),
         }
     }
 
@@ -133,7 +149,7 @@ impl<'a> Writer<'a> {
     fn adds_nothing(&self, file: usize) -> bool {
         let file = &self.tree.files[file];
         match &file.scan.guard {
-            Some(guard) if self.undefined.contains_key(guard.as_str()) => false,
+            Some(guard) if self.undefined.contains(guard) => false,
             _ => self.read[file.same_as],
         }
     }
@@ -191,7 +207,7 @@ impl<'a> Writer<'a> {
                     }
                 }
                 Kind::Undef(name) => {
-                    self.undefined.insert(name.clone(), at);
+                    self.undefined.insert(name.clone());
                     self.out.push(own);
                 }
                 Kind::If => {

@@ -1,140 +1,97 @@
 //! Reads a compiler's log, and places each message in the file that the author wrote.
 
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::expand::newlines;
-use super::tree::read;
-use super::{Text, Texts, Unit};
-use crate::collections::Table;
+use super::expand::{Text, Texts};
+use super::input::read;
+use super::tree::Tree;
 use crate::error::{Diagnostic, Severity};
 
-const SEVERITIES: &[(&str, Severity)] = &[
+const SEVERITIES: [(&str, Severity); 4] = [
     ("fatal error: ", Severity::Error),
     ("error: ", Severity::Error),
     ("warning: ", Severity::Warning),
     ("note: ", Severity::Note),
 ];
 
-impl Unit {
-    /// The messages of a log that name a place, once each.
-    pub fn diagnostics(&self, log: &str) -> Vec<Diagnostic> {
-        let (mut found, mut seen) = (Vec::new(), Table::new());
-        for line in log.lines() {
-            if let Some(new) = parse(line)
-                && (new.severity == Severity::Note || seen.insert(format!("{new}"), 0).is_none())
-            {
-                found.push(new);
-            }
-        }
-        if !found.is_empty() {
-            let texts = self.line_map();
-            for diagnostic in &mut found {
-                self.place(diagnostic, &texts);
-            }
-        }
-        found
-    }
-
-    fn place(&self, diagnostic: &mut Diagnostic, texts: &Texts) {
-        let (files, name) = (&self.tree.files, diagnostic.file.as_str());
-        // NVIDIA ignores `#line` in its log, and names the text that it was given.
-        let given = match name {
-            "<kernel>" => Some(&texts.main),
-            _ => texts
-                .headers
-                .iter()
-                .find(|text| name.ends_with(&*text.name)),
-        };
-        let file = match given.and_then(|text| text.origin(diagnostic.line)) {
-            Some((file, line)) => {
-                diagnostic.line = line;
-                Some(&files[file])
-            }
-            None => files.iter().find(|file| file.name == name),
-        };
-        let header = self.sources.headers.iter().find(|header| header.0 == name);
-        diagnostic.source_line = match (file, header) {
-            (Some(file), _) => line_of(&file.text, diagnostic.line),
-            (_, Some((_, text))) => line_of(text, diagnostic.line),
-            _ if self.reads_files() && Path::new(name).is_file() => match read(Path::new(name)) {
-                Ok(text) => line_of(&text, diagnostic.line),
-                Err(_) => None,
-            },
-            _ => None,
-        };
-        if let Some(file) = file {
-            diagnostic.file = file.shown();
-        }
-    }
-}
-
-/// Where a line starts, counting them from 1.
-fn start_of(text: &[u8], line: usize) -> Option<usize> {
-    let mut start = 0;
-    for _ in 0..line.checked_sub(1)? {
-        start += memchr::memchr(b'\n', &text[start..])? + 1;
-    }
-    Some(start)
-}
-
-fn line_of(text: &[u8], line: usize) -> Option<String> {
-    let rest = &text[start_of(text, line)?..];
-    let line = &rest[..memchr::memchr(b'\n', rest).unwrap_or(rest.len())];
-    Some(String::from_utf8_lossy(line.trim_ascii_end()).into_owned())
-}
-
-impl Text {
-    /// The file and the line that a line of this text came from.
-    fn origin(&self, line: usize) -> Option<(usize, usize)> {
-        let start = start_of(&self.bytes, line)?;
-        let mark = &self.marks[self.marks.iter().rposition(|mark| mark.offset <= start)?];
-        let further = newlines(&self.bytes[mark.offset..start]);
-        Some((mark.file, mark.line + further))
-    }
+/// The messages of a log that name a place, once each.
+pub(super) fn parse(log: &str) -> Vec<Diagnostic> {
+    let mut seen = HashSet::new();
+    log.lines()
+        .filter_map(parse_line)
+        .filter(|found| found.severity == Severity::Note || seen.insert(found.clone()))
+        .collect()
 }
 
 /// Reads clang's `a.h:3:7: error: words` and PoCL's `error: a.h:3:7: words`.
-fn parse(line: &str) -> Option<Diagnostic> {
-    let (before, line) = severity(line);
-    let mut end = 0;
-    loop {
-        end += line[end..].find(':')? + 1;
-        if let Some(found) = parse_after(&line[..end - 1], &line[end..], before) {
-            return Some(found);
-        }
-    }
-}
-
-/// Reads what follows a file's name and a colon. `before` is the severity that came first.
-fn parse_after(file: &str, rest: &str, before: Option<Severity>) -> Option<Diagnostic> {
-    let (line, rest) = rest.split_once(':')?;
-    let (column, rest) = match rest.split_once(" <Spelling=") {
+fn parse_line(line: &str) -> Option<Diagnostic> {
+    let severity = |text| {
+        let mut known = SEVERITIES.into_iter();
+        known.find_map(|(word, severity)| Some((severity, str::strip_prefix(text, word)?)))
+    };
+    let (before, line) = severity(line).map_or((None, line), |(s, rest)| (Some(s), rest));
+    line.match_indices(':').find_map(|(at, _)| {
+        let (number, rest) = line[at + 1..].split_once(':')?;
+        let (column, rest) = rest.split_at(rest.find(|c: char| !c.is_ascii_digit())?);
         // In a macro, PoCL adds where it was spelt.
-        Some((column, spelling)) if !column.contains(':') => {
-            (column, spelling.split_once(">: ")?.1)
-        }
-        _ => rest.split_once(": ")?,
-    };
-    let (severity, message) = match before {
-        Some(_) => (before, rest),
-        None => severity(rest),
-    };
-    Some(Diagnostic {
-        line: line.parse().ok()?,
-        column: column.parse().ok()?,
-        severity: severity?,
-        file: file.into(),
-        message: message.into(),
-        source_line: None,
+        let rest = match rest.strip_prefix(" <Spelling=") {
+            Some(spelling) => spelling.split_once(">: ")?.1,
+            None => rest.strip_prefix(": ")?,
+        };
+        let (severity, message) = before.map(|s| (s, rest)).or_else(|| severity(rest))?;
+        Some(Diagnostic {
+            file: line[..at].into(),
+            line: number.parse().ok()?,
+            column: column.parse().ok()?,
+            severity,
+            message: message.into(),
+            source_line: None,
+        })
     })
 }
 
-/// Splits off the severity that a text begins with.
-fn severity(text: &str) -> (Option<Severity>, &str) {
-    for &(word, severity) in SEVERITIES {
-        if let Some(rest) = text.strip_prefix(word) {
-            return (Some(severity), rest);
+/// Gives each message the author's path, line number and line of source.
+pub(super) fn locate(diagnostics: &mut [Diagnostic], tree: &Tree, texts: &Texts) {
+    let by_name: HashMap<_, _> = (tree.files.iter().zip(0..))
+        .map(|(file, index)| (file.name.as_str(), index))
+        .collect();
+    // NVIDIA ignores `#line` in its log, and names the text that it was given.
+    let given: HashMap<_, _> = (texts.headers.iter())
+        .map(|text| (text.name.as_str(), text))
+        .chain([("<kernel>", &texts.main)])
+        .collect();
+    let mut lines = HashMap::new();
+    for diagnostic in diagnostics {
+        let name = diagnostic.file.as_str();
+        let text = name.rsplit(['/', '\\']).next().and_then(|n| given.get(n));
+        let origin = text.and_then(|text| origin(text, diagnostic.line));
+        let named = || Some((*by_name.get(name)?, diagnostic.line));
+        let mut file = None;
+        if let Some((index, line)) = origin.or_else(named) {
+            file = Some(&tree.files[index]);
+            (diagnostic.file, diagnostic.line) = (tree.files[index].shown(), line);
         }
+        let path = Path::new(&diagnostic.file);
+        let lines = lines.entry(path.to_owned()).or_insert_with(|| match file {
+            Some(file) => split_lines(&file.text),
+            // The compiler has opened this one by itself.
+            None if path.is_file() => split_lines(&read(path).unwrap_or_default()),
+            None => Vec::new(),
+        });
+        let index = diagnostic.line.checked_sub(1);
+        diagnostic.source_line = index.and_then(|index| lines.get(index)).cloned();
     }
-    (None, text)
+}
+
+fn split_lines(text: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(text);
+    text.lines().map(|line| line.trim_end().into()).collect()
+}
+
+/// The file and the line that a line of an expanded text came from.
+fn origin(text: &Text, line: usize) -> Option<(usize, usize)> {
+    let after = text.marks.partition_point(|mark| mark.at <= line);
+    let mark = &text.marks[after.checked_sub(1)?];
+    Some((mark.file, mark.line + (line - mark.at)))
 }

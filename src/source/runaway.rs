@@ -1,8 +1,8 @@
 //! Refuses a tree that is sure to go past the limits, whatever its conditions come to.
 
+use super::input::{MAX_BYTES, MAX_DEPTH};
 use super::scan::{Kind, Scan};
 use super::tree::{File, Tree, too_deep};
-use super::{MAX_BYTES, MAX_DEPTH};
 use crate::error::Result;
 
 pub(super) fn check(tree: &Tree) -> Result<()> {

@@ -3,8 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::expand::{Text, Texts};
+use super::input::Sources;
 use super::tree::{File, Place, Tree, file_name, folder_of, normal};
-use super::{Text, Texts, Unit};
 use crate::error::{At, Result};
 use crate::scratch::{self, Scratch};
 
@@ -18,13 +19,19 @@ pub(crate) struct Stage {
     scratch: Option<Scratch>,
 }
 
-impl Stage {
-    pub(super) fn new(unit: &Unit) -> Result<Self> {
-        let mut stage = Self::default();
-        match unit.reads_files() {
-            true => stage.real_files(unit)?,
-            false => stage.texts = unit.expanded(),
+impl From<Texts> for Stage {
+    fn from(texts: Texts) -> Self {
+        Self {
+            texts,
+            ..Self::default()
         }
+    }
+}
+
+impl Stage {
+    pub(super) fn with_real_files(sources: &Sources, tree: &Tree) -> Result<Self> {
+        let mut stage = Self::default();
+        stage.real_files(sources, tree)?;
         Ok(stage)
     }
 
@@ -38,13 +45,13 @@ impl Stage {
     }
 
     /// Sets up the folders, and a main text that includes the sources.
-    fn real_files(&mut self, Unit { sources, tree, .. }: &Unit) -> Result<()> {
+    fn real_files(&mut self, sources: &Sources, tree: &Tree) -> Result<()> {
         if !sources.headers.is_empty() {
-            let memory = &*self.alias(Path::new(""))?;
+            let memory = &self.alias(Path::new(""))?;
             for (name, text) in &sources.headers {
-                let path = &*memory.join(&*normal(Path::new(name)).unwrap_or_default());
+                let path = &memory.join(normal(Path::new(name)).unwrap_or_default());
                 fs::create_dir_all(folder_of(path)).at(path)?;
-                fs::write(path, &**text).at(path)?;
+                fs::write(path, text).at(path)?;
             }
             // A source in memory finds the headers beside it first.
             for &at in &tree.roots {
@@ -52,7 +59,7 @@ impl Stage {
                     && let Some(folder) = normal(folder_of(Path::new(name)))
                     && !folder.is_empty()
                 {
-                    self.search(&memory.join(&*folder))?;
+                    self.search(&memory.join(&folder))?;
                 }
             }
             self.search(memory)?;
@@ -84,7 +91,7 @@ impl Stage {
             Some(scratch) => scratch,
             none => none.insert(Scratch::new()?),
         };
-        let alias = scratch.path().join(&*format!("{}", self.aliases.len()));
+        let alias = scratch.path().join(self.aliases.len().to_string());
         let shown = |folder: &Path| folder.join("").to_string_lossy().into_owned();
         self.aliases.push([shown(&alias), shown(real)]);
         Ok(alias)
@@ -108,16 +115,11 @@ impl Stage {
     }
 }
 
-impl Unit {
-    /// Texts with the same lines as those of a stage, for which no file is written.
-    pub(super) fn line_map(&self) -> Texts {
-        if !self.reads_files() {
-            return self.expanded();
-        }
-        Texts {
-            main: including(&self.tree, &mut |_, _| Ok(String::new())).unwrap_or_default(),
-            headers: Vec::new(),
-        }
+/// Texts with the same lines as those of a stage with real files, for which no file is written.
+pub(super) fn line_map(tree: &Tree) -> Texts {
+    Texts {
+        main: including(tree, &mut |_, _| Ok(String::new())).unwrap_or_default(),
+        headers: Vec::new(),
     }
 }
 
@@ -128,8 +130,9 @@ fn including(tree: &Tree, include: &mut dyn FnMut(&File, &Path) -> Result<String
         let file = &tree.files[at];
         main.mark(tree, at, 1);
         match &file.place {
-            Place::Memory(_) => main.push(&file.text),
-            Place::Disk(path) => main.line(&include(file, path)?),
+            Place::Disk(path) if path.is_file() => main.line(&include(file, path)?),
+            // We have emptied a pipe, so the compiler cannot read it.
+            Place::Disk(_) | Place::Memory(_) => main.push(&file.text),
         }
     }
     Ok(main)

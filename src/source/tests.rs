@@ -8,6 +8,7 @@ use std::process::Command;
 use fastrand::Rng;
 
 use super::*;
+use crate::error::Result;
 
 /// The tokens that `cpp` makes of a file, with folders cut from file names; or none on an error.
 fn preprocess(folder: &Path, args: &[&str]) -> Option<Vec<String>> {
@@ -277,4 +278,24 @@ fn version_1_digests_stay_put() {
         digest(Unit::new(sources, None)),
         "b403a70912ac7deaeccc394b12703220e85acbe8608257dafde3d30e17be361c"
     );
+}
+
+/// In quadratic time this would take minutes.
+#[test]
+fn a_warning_on_each_of_many_lines() {
+    const LINES: usize = 100_000;
+    let text: String = (1..=LINES).map(|n| format!("#warning {n}\n")).collect();
+    let unit = in_memory(&text, []).unwrap();
+    // NVIDIA also counts the lines that we put in front.
+    for (file, shift) in [("main.cl", 0), ("<kernel>", 3)] {
+        let log: String = (1..=LINES)
+            .map(|n| format!("{file}:{}:2: warning: {n}\n", n + shift))
+            .collect();
+        let found = unit.diagnostics(&log);
+        assert_eq!(found.len(), LINES);
+        for (warning, line) in found.into_iter().zip(1..) {
+            let text = format!("#warning {line}");
+            assert_eq!((warning.line, warning.source_line), (line, Some(text)));
+        }
+    }
 }

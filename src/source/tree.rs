@@ -1,12 +1,11 @@
 //! Reads every file that a program could include, once each.
 
-use std::fs;
-use std::io::{self, Read};
+use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Component, Path, PathBuf};
 
+use super::input::{MAX_BYTES, MAX_DEPTH, Root, Sources};
 use super::scan::{Kind, Scan, scan};
-use super::{MAX_BYTES, MAX_DEPTH, Root, Sources};
-use crate::collections::Table;
 use crate::error::{At, Error, Result};
 
 pub(super) struct Tree {
@@ -50,14 +49,16 @@ impl File {
 }
 
 /// What is the same for all paths to one file or folder.
+pub(super) type Identity = String;
+
 #[cfg(unix)]
-pub(super) fn identity(path: &Path) -> io::Result<String> {
+pub(super) fn identity(path: &Path) -> io::Result<Identity> {
     use std::os::unix::fs::MetadataExt;
     let found = path.metadata()?;
     Ok(format!("{}:{}", found.dev(), found.ino()))
 }
 #[cfg(not(unix))]
-pub(super) fn identity(path: &Path) -> io::Result<String> {
+pub(super) fn identity(path: &Path) -> io::Result<Identity> {
     Ok(format!("{:?}", path.canonicalize()?))
 }
 
@@ -67,14 +68,6 @@ pub(super) fn folder_of(path: &Path) -> &Path {
         Some(parent) if !parent.as_os_str().is_empty() => parent,
         _ => Path::new("."),
     }
-}
-
-/// Reads a file, but at most one byte more than the limit.
-pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let (file, most) = (fs::File::open(path)?, MAX_BYTES as u64 + 1);
-    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize + 2);
-    file.take(most).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 /// A name without `.` and `..`, unless it leaves the folder that it starts in.
@@ -95,11 +88,11 @@ impl Tree {
     pub fn load(sources: &Sources) -> Result<Self> {
         let mut loader = Loader {
             sources,
-            headers: Table::new(),
+            headers: HashMap::new(),
             files: Vec::new(),
-            by_place: Table::new(),
-            by_identity: Table::new(),
-            by_name: Table::new(),
+            by_place: HashMap::new(),
+            by_identity: HashMap::new(),
+            names: HashSet::new(),
             bytes: 0,
         };
         for at in 0..sources.headers.len() {
@@ -152,11 +145,11 @@ pub(super) fn file_name(path: &Path) -> String {
 struct Loader<'a> {
     sources: &'a Sources,
     /// The sources' headers, by their normal names.
-    headers: Table,
+    headers: HashMap<String, usize>,
     files: Vec<File>,
-    by_place: Table,
-    by_identity: Table,
-    by_name: Table,
+    by_place: HashMap<String, usize>,
+    by_identity: HashMap<String, usize>,
+    names: HashSet<String>,
     bytes: usize,
 }
 
@@ -205,7 +198,7 @@ impl Loader<'_> {
             return Ok(at);
         }
         let text = match &place {
-            Place::Disk(path) => read(path).at(path)?,
+            Place::Disk(path) => self.sources.read(path).at(path)?,
             Place::Memory(name) => self.sources.headers[self.headers[name.as_str()]].1.to_vec(),
         };
         let same_as = *(self.by_identity.get(file.as_str())).unwrap_or(&self.files.len());
@@ -232,10 +225,9 @@ impl Loader<'_> {
             let problem = "it holds NUL bytes, so it is UTF-16 or not text; save it as UTF-8";
             return Err(file.refuse(problem.into()));
         }
-        while self.by_name.contains_key(file.name.as_str()) {
+        while !self.names.insert(file.name.clone()) {
             file.name = format!("{}/{}", self.files.len(), file.name);
         }
-        self.by_name.insert(file.name.clone(), self.files.len());
         clean(&mut file.text);
         file.scan = scan(&file.text);
         self.files.push(file);
