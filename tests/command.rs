@@ -156,6 +156,14 @@ fn a_failure_exits_1_and_a_wrong_call_2() {
         String::from_utf8_lossy(&output.stderr),
         &["bad.cl:1:41: error", "gone.cl: No such file", "2 of 3"],
     );
+    for args in [
+        &["build", "gone.cl"][..],
+        &["dump", "gone.cl", "-o-"],
+        &["dump", "good.cl", "-o", "bad.cl/out"],
+    ] {
+        let errors = stderr(1, &mut sandbox.oclkit(args));
+        assert_eq!(errors.matches("os error").count(), 1, "{errors}");
+    }
     for wrong in [
         &["build"][..],
         &["build", "good.cl", "-j0"],

@@ -97,6 +97,17 @@ fn amd_code_objects_give_listings_and_spills() {
 }
 
 #[test]
+fn amd_code_objects_keep_names_that_yaml_could_read_as_values() {
+    let names = ["e1", "inf", "n", "null", "on", "y"];
+    let source = names.map(|name| format!("kernel void {name}(global int *x) {{ *x = 1; }}\n"));
+    let options = "-target amdgcn-amd-amdhsa -mcpu=gfx900 -nogpulib";
+    let binary = clang(&Sandbox::new(), &source.concat(), options);
+    let dump = Dump::from_binary("k", &binary, &DumpOptions::default());
+    let described = dump.kernels.iter().filter(|k| k.registers.is_some());
+    assert!(described.map(|k| &k.name).eq(names), "{dump:?}");
+}
+
+#[test]
 fn a_cubin_gives_sass_and_the_figures_of_ptxas() {
     let sandbox = Sandbox::new();
     let recorded = sandbox.write("recorded", include_str!("dump/sm90.txt"));
@@ -116,7 +127,7 @@ fn a_cubin_gives_sass_and_the_figures_of_ptxas() {
 }
 
 #[test]
-#[ignore = "needs ocloc, whose Debian package also installs a driver"]
+#[ignore = "needs ocloc: run scripts/test-ocloc"]
 fn intel_gpu_binaries_give_listings() {
     for binary in [ZEBIN, include_bytes!("dump/tgllp.patchtokens")] {
         let dump = Dump::from_binary("k", binary, &DumpOptions::default());
@@ -179,7 +190,9 @@ fn gnu_objdump_serves_too_and_names_stay_inside_the_folder() {
     symlink("/usr/bin/objdump", sandbox.path("bin/objdump")).unwrap();
     // What an earlier dump left behind leads nowhere either.
     let outside = sandbox.write("outside", "kept");
-    let earlier = json!({ "files": ["../../outside", outside, "kernels/../../../outside"] });
+    let files = json!(["../../outside", outside, "kernels/../../../outside"]);
+    let earlier =
+        json!({ "program": "", "format": "", "kernels": [], "notes": [], "files": files });
     sandbox.write("out/input/manifest.json", earlier.to_string());
     symlink(&outside, sandbox.path("out/input/binary.bin")).unwrap();
     symlink(sandbox.path("bin"), sandbox.path("out/input/kernels")).unwrap();

@@ -1,16 +1,15 @@
 //! The little that dumps read from 64-bit, little-endian ELF files.
 
-use elf::abi;
-use elf::endian::LittleEndian;
-use elf::file::{Class::ELF64, FileHeader};
-use elf::section::{SectionHeader, SectionHeaderTable};
-use elf::string_table::StringTable;
-use elf::symbol::SymbolTable;
+use object::LittleEndian as LE;
+use object::elf::{self, FileHeader64, Machine, SectionHeader64};
+use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
+
+const MALFORMED: &str = "the binary is malformed; binary.bin holds it raw";
 
 pub(super) struct Elf<'a> {
-    pub machine: u16,
     bytes: &'a [u8],
-    sections: Vec<(&'a str, SectionHeader)>,
+    header: &'a FileHeader64<LE>,
+    sections: SectionTable<'a, FileHeader64<LE>>,
 }
 
 pub(super) struct Symbol<'a> {
@@ -25,82 +24,64 @@ pub(super) struct Symbol<'a> {
 }
 
 impl<'a> Elf<'a> {
-    pub fn parse(bytes: &'a [u8]) -> Option<Self> {
-        // `ElfBytes` refuses Intel's containers, which give no ELF version.
-        let tail = bytes.get(abi::EI_NIDENT..)?;
-        let header = FileHeader::parse_tail((LittleEndian, ELF64, 0, 0), tail).ok()?;
-        if !bytes.starts_with(b"\x7fELF\x02\x01") {
-            return None;
-        }
-        let table = bytes.get(usize::try_from(header.e_shoff).ok()?..)?;
-        let table = SectionHeaderTable::new(LittleEndian, ELF64, table);
-        let names = table.get(header.e_shstrndx.into()).ok()?;
-        let names = data(bytes, &names)?;
-        let mut sections = Vec::new();
-        for at in 0..usize::from(header.e_shnum) {
-            let section = table.get(at).ok()?;
-            sections.push((name(names, section.sh_name), section));
-        }
-        Some(Self {
-            machine: header.e_machine,
+    pub fn parse(bytes: &'a [u8]) -> Result<Self, String> {
+        // `FileHeader::parse` would refuse the binaries of Intel's CPU runtime, whose ELF version is 0.
+        let header = object::from_bytes::<FileHeader64<LE>>(bytes).ok();
+        let (header, _) = header
+            .filter(|_| bytes.starts_with(b"\x7fELF\x02\x01"))
+            .ok_or(MALFORMED)?;
+        let sections = header.sections(LE, bytes).map_err(|_| MALFORMED)?;
+        Ok(Self {
             bytes,
+            header,
             sections,
         })
     }
 
-    fn header(&self, name: &str) -> Option<&SectionHeader> {
-        Some(&self.sections.iter().find(|section| section.0 == name)?.1)
+    pub fn machine(&self) -> Machine {
+        self.header.e_machine(LE)
+    }
+
+    fn header(&self, name: &str) -> Option<&'a SectionHeader64<LE>> {
+        Some(self.sections.section_by_name(LE, name.as_bytes())?.1)
     }
 
     pub fn section(&self, name: &str) -> Option<&'a [u8]> {
-        data(self.bytes, self.header(name)?)
+        self.header(name)?.data(LE, self.bytes).ok()
     }
 
     /// The size of a section, which need not be in the file.
     pub fn size(&self, name: &str) -> Option<u64> {
-        Some(self.header(name)?.sh_size)
+        Some(self.header(name)?.sh_size(LE))
     }
 
-    /// The constants from this address on, in a linked file.
-    pub fn constants(&self, address: u64) -> Option<&'a [u8]> {
+    /// The read-only data from this address on, in a linked file.
+    pub fn rodata_at(&self, address: u64) -> Option<&'a [u8]> {
         let section = self.header(".rodata")?;
-        let offset = address.checked_sub(section.sh_addr)?;
-        data(self.bytes, section)?.get(usize::try_from(offset).ok()?..)
+        let offset = address.checked_sub(section.sh_addr(LE))?;
+        self.section(".rodata")?
+            .get(usize::try_from(offset).ok()?..)
     }
 
     /// The symbol table, in its own order.
     pub fn symbols(&self) -> Vec<Symbol<'a>> {
-        let mut symbols = Vec::new();
-        if let Some((_, table)) = self
-            .sections
-            .iter()
-            .find(|s| s.1.sh_type == abi::SHT_SYMTAB)
-            && let Some((_, names)) = self.sections.get(table.sh_link as usize)
-            && let (Some(table), Some(names)) = (data(self.bytes, table), data(self.bytes, names))
-        {
-            let table = SymbolTable::new(LittleEndian, ELF64, table);
-            while let Ok(symbol) = table.get(symbols.len()) {
-                let section = self.sections.get(usize::from(symbol.st_shndx));
-                symbols.push(Symbol {
-                    name: name(names, symbol.st_name),
-                    is_function: symbol.st_symtype() == abi::STT_FUNC,
-                    is_global: symbol.st_bind() != abi::STB_LOCAL,
-                    other: symbol.st_other,
-                    section: section.map_or("", |section| section.0),
-                    value: symbol.st_value,
-                });
+        let text = |name: object::Result<&'a [u8]>| str::from_utf8(name.ok()?).ok();
+        let table = self.sections.symbols(LE, self.bytes, elf::SHT_SYMTAB);
+        let table = table.unwrap_or_default();
+        let symbols = table.enumerate().map(|(index, symbol)| {
+            let section = || {
+                let index = table.symbol_section(LE, symbol, index).ok()??;
+                text((self.sections).section_name(LE, self.sections.section(index).ok()?))
+            };
+            Symbol {
+                name: text(table.symbol_name(LE, symbol)).unwrap_or_default(),
+                is_function: symbol.st_type() == elf::STT_FUNC,
+                is_global: !symbol.is_local(),
+                other: symbol.st_other().0,
+                section: section().unwrap_or_default(),
+                value: symbol.st_value(LE),
             }
-        }
-        symbols
+        });
+        symbols.collect()
     }
-}
-
-fn data<'a>(file: &'a [u8], section: &SectionHeader) -> Option<&'a [u8]> {
-    let start = usize::try_from(section.sh_offset).ok()?;
-    let size = usize::try_from(section.sh_size).ok()?;
-    file.get(start..)?.get(..size)
-}
-
-fn name(strings: &[u8], offset: u32) -> &str {
-    StringTable::new(strings).get(offset as usize).unwrap_or("")
 }

@@ -4,42 +4,12 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use jzon::JsonValue;
-
-use super::listing::Listing;
+use super::layout::{KERNELS, MANIFEST, sanitize};
+use super::manifest::Manifest;
 use super::{BINARY, Dump, OPTIONS};
-use crate::collections::Table;
 use crate::error::{At, Error, Result};
 use crate::hash::{Digest, Hasher};
 use crate::sync::lock;
-
-const MANIFEST: &str = "manifest.json";
-const KERNELS: &str = "kernels";
-
-/// A name that is one ordinary file name on every system.
-fn file_name(name: &str) -> String {
-    let mut plain = String::new();
-    for (at, c) in name.char_indices() {
-        if at < 100 {
-            plain.push(if c.is_alphanumeric() || c == '-' {
-                c
-            } else {
-                '_'
-            });
-        }
-    }
-    // Windows keeps these names for devices, whatever extension follows.
-    match plain.to_ascii_lowercase().as_bytes() {
-        b"" | b"aux" | b"con" | b"nul" | b"prn" => plain + "_",
-        [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9'] => plain + "_",
-        _ => plain,
-    }
-}
-
-/// The path of a listing in its dump.
-pub(super) fn kernel_file(stem: &str, listing: &Listing) -> String {
-    format!("{KERNELS}/{stem}.{}", listing.syntax.extension)
-}
 
 impl Dump {
     /// Writes the files into a folder under `parent` that is named after the program, and returns it.
@@ -57,7 +27,7 @@ impl Dump {
         fs::create_dir_all(parent).at(parent)?;
         let real = parent.canonicalize().at(parent)?;
         let stem = Path::new(&self.name).file_stem().unwrap_or_default();
-        let stem = file_name(&stem.to_string_lossy());
+        let stem = sanitize(&stem.to_string_lossy());
         let (identity, mut name) = (self.identity(), stem.clone());
         for number in 2..usize::MAX {
             let key = real.join(&*name).to_string_lossy().to_lowercase();
@@ -78,8 +48,8 @@ impl Dump {
     /// Stands for what was built. Drivers put temporary names in binaries, so source comes first.
     fn identity(&self) -> Digest {
         let mut hasher = Hasher::default();
-        for (_, text) in &self.sources {
-            hasher.item(text);
+        for source in &self.sources {
+            hasher.item(&source.bytes);
         }
         let file = if self.sources.is_empty() {
             BINARY
@@ -120,50 +90,12 @@ impl Dump {
         }
         Ok(())
     }
-
-    /// For each kernel, how the names of its files begin.
-    pub(super) fn kernel_stems(&self) -> Vec<String> {
-        let (mut stems, mut taken) = (Vec::new(), Table::new());
-        for kernel in &self.kernels {
-            let (mut stem, at) = (file_name(&kernel.name), stems.len());
-            // Some file systems ignore case.
-            if taken.insert(stem.to_lowercase(), at).is_some() {
-                stem += &format!("+{at}");
-            }
-            stems.push(stem);
-        }
-        stems
-    }
-
-    pub(super) fn all_files(&self) -> Vec<(String, &[u8])> {
-        let (mut files, stems) = (Vec::new(), self.kernel_stems());
-        for (name, text) in &self.sources {
-            files.push((name.clone(), &**text));
-        }
-        for (name, bytes) in &self.files {
-            files.push((name.clone(), &**bytes));
-        }
-        for (at, kernel) in self.kernels.iter().enumerate() {
-            if let Some(listing) = &kernel.listing {
-                files.push((kernel_file(&stems[at], listing), listing.text.as_bytes()));
-            }
-            for (word, listing) in &kernel.variants {
-                let stem = format!("{}.{}", stems[at], file_name(word));
-                files.push((kernel_file(&stem, listing), listing.text.as_bytes()));
-            }
-        }
-        files
-    }
 }
 
 /// Removes what the last manifest lists, so that a kernel that is gone leaves no listing.
 fn remove_earlier(folder: &Path) -> Option<()> {
-    let manifest = jzon::parse(&fs::read_to_string(&*folder.join(MANIFEST)).ok()?).ok()?;
-    let JsonValue::Array(files) = &manifest["files"] else {
-        return None;
-    };
-    for file in files {
-        let path = file.as_str().unwrap_or("");
+    let manifest: Manifest = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
+    for path in &manifest.files {
         let name = path.strip_prefix(&*format!("{KERNELS}/")).unwrap_or(path);
         if matches!(Path::new(name).file_name(), Some(last) if last == name) {
             let _ = fs::remove_file(&*folder.join(path));

@@ -1,7 +1,8 @@
 //! A kernel's instructions, in one shape for every instruction set.
 
-use super::quotes::Quotes;
-use crate::collections::{Table, sort};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
+
+use super::source_lines::SourceLines;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Line {
@@ -14,56 +15,21 @@ pub(super) enum Line {
     Source(String, usize),
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(super) struct Function {
-    pub name: String,
     pub lines: Vec<Line>,
     /// The names of the functions that it may call.
     pub calls: Vec<String>,
 }
 
-#[derive(Default)]
-pub(super) struct Functions {
-    pub all: Vec<Function>,
-    places: Table,
-}
-
-impl Functions {
-    /// The function of this name, made if it is new.
-    pub fn entry(&mut self, name: &str) -> &mut Function {
-        if !self.places.contains_key(name) {
-            self.places.insert(name.into(), self.all.len());
-            self.all.push(Function {
-                name: name.into(),
-                ..Function::default()
-            });
-        }
-        &mut self.all[self.places[name]]
-    }
-
-    pub fn get(&self, name: &str) -> Option<&Function> {
-        Some(&self.all[*self.places.get(name)?])
-    }
-
-    /// `first`, then the names that are `wanted`, sorted.
-    pub fn names<'a>(&'a self, first: &'a str, wanted: impl Fn(&str) -> bool) -> Vec<&'a str> {
-        let mut names = vec![first];
-        for function in &self.all {
-            if wanted(&function.name) {
-                names.push(&function.name);
-            }
-        }
-        sort(&mut names[1..], &Ord::cmp);
-        names
-    }
-}
+pub(super) type Functions = BTreeMap<String, Function>;
 
 /// How one instruction set is written.
 #[derive(Debug)]
 pub(super) struct Syntax {
     pub extension: &'static str,
     pub comment: &'static str,
-    /// How the instructions begin that only fill the space after a function.
+    /// Prefixes of the instructions that pad the space between functions.
     pub padding: &'static [&'static str],
 }
 
@@ -71,189 +37,135 @@ pub(super) struct Syntax {
 pub(super) struct Listing {
     pub syntax: &'static Syntax,
     lines: Vec<Line>,
-    /// What a reader must know about this code, to go above it.
+    /// Comment lines to print above the code.
     pub remarks: Vec<&'static str>,
     /// Empty until it is rendered.
     pub text: String,
 }
 
 impl Listing {
-    /// The `entries` that exist, then every function that they reach.
+    /// Lists the `entries` that exist, then every function that they call. `None` if there is no code.
     pub fn new(syntax: &'static Syntax, functions: &Functions, entries: &[&str]) -> Option<Self> {
-        let (mut queue, mut seen, mut lines) = (entries.to_vec(), Table::new(), Vec::new());
-        let mut next = 0;
-        while let Some(&name) = queue.get(next) {
-            next += 1;
-            if let Some(function) = functions.get(name)
-                && seen.insert(name.into(), next).is_none()
-            {
-                for call in &function.calls {
-                    queue.push(call);
-                }
-                lines.push(Line::Function(name.into()));
-                add_unpadded(&mut lines, &function.lines, syntax);
-            }
+        let mut queue: VecDeque<&str> = entries.iter().copied().collect();
+        let (mut seen, mut lines) = (HashSet::new(), Vec::new());
+        while let Some(name) = queue.pop_front() {
+            let Some(function) = functions.get(name).filter(|_| seen.insert(name)) else {
+                continue;
+            };
+            queue.extend(function.calls.iter().map(String::as_str));
+            // Padding after the last instruction is dropped, but a branch may target a label there.
+            let last = function.lines.iter().rposition(|line| match line {
+                Line::Instruction(text) => !syntax.padding.iter().any(|pad| text.starts_with(pad)),
+                _ => false,
+            });
+            let (code, rest) = function.lines.split_at(last.map_or(0, |last| last + 1));
+            let end_labels = rest.iter().filter(|line| matches!(line, Line::Label(_)));
+            lines.push(Line::Function(name.into()));
+            lines.extend(code.iter().chain(end_labels).cloned());
         }
-        if instructions(&lines).is_empty() {
-            return None;
-        }
-        Some(Self {
+        renumber(&mut lines);
+        let listing = Self {
             syntax,
-            lines: renumbered(&lines),
+            lines,
             remarks: Vec::new(),
             text: String::new(),
-        })
+        };
+        let has_code = listing.instructions().next().is_some();
+        has_code.then_some(listing)
     }
 
-    pub fn instructions(&self) -> Vec<&str> {
+    pub fn instructions(&self) -> impl Iterator<Item = &str> {
         instructions(&self.lines)
+    }
+
+    /// The lines of each function in turn.
+    fn functions(&self) -> impl Iterator<Item = &[Line]> {
+        (self.lines).chunk_by(|_, next| !matches!(next, Line::Function(_)))
     }
 
     /// Whether the kernel's own function has source lines.
     pub fn has_lines(&self) -> bool {
-        let own = split_function(&self.lines).0;
-        own.iter().any(|line| matches!(line, Line::Source(..)))
+        let mut own = self.functions().take(1).flatten();
+        own.any(|line| matches!(line, Line::Source(..)))
     }
 
     /// Takes the source lines of each function whose instructions are the same in `other`.
     pub fn copy_lines(&mut self, other: &Self) {
-        let (mut lines, mut rest) = (Vec::new(), &self.lines[..]);
-        while !rest.is_empty() {
-            let own;
-            (own, rest) = split_function(rest);
-            let start = other.lines.iter().position(|line| *line == own[0]);
-            let theirs = split_function(&other.lines[start.unwrap_or(0)..]).0;
-            let same = start.is_some() && instructions(theirs) == instructions(own);
-            for line in if same { theirs } else { own } {
-                lines.push(line.clone());
-            }
-        }
-        self.lines = lines;
+        let functions = self.functions().flat_map(|own| {
+            let same = |theirs: &&[Line]| {
+                theirs[0] == own[0] && instructions(theirs).eq(instructions(own))
+            };
+            other.functions().find(same).unwrap_or(own)
+        });
+        self.lines = functions.cloned().collect();
     }
 
-    pub fn render(&mut self, quotes: Option<&Quotes>) {
-        let (mut text, mut shown, comment) = (String::new(), None, self.syntax.comment);
-        for remark in &self.remarks {
-            text += &format!("{comment} {remark}\n");
-        }
-        let start = text.len();
+    pub fn render(&mut self, sources: Option<&SourceLines>) {
+        let (mut text, mut shown) = (String::new(), None);
         for line in &self.lines {
             text += &match line {
-                Line::Function(name) if text.len() > start => format!("\n{name}:\n"),
-                Line::Function(name) | Line::Label(name) => format!("{name}:\n"),
+                Line::Function(name) if text.is_empty() => format!("{name}:\n"),
+                Line::Function(name) => format!("\n{name}:\n"),
+                Line::Label(name) => format!("{name}:\n"),
                 Line::Instruction(instruction) => format!("        {instruction}\n"),
-                Line::Source(file, number) => match quotes {
-                    Some(quotes) if *number > 0 && shown.replace(line) != Some(line) => {
-                        format!("{comment} {}\n", quotes.quote(file, *number))
+                Line::Source(file, number) => match sources {
+                    Some(sources) if *number > 0 && shown.replace(line) != Some(line) => {
+                        let quote = sources.quote(file, *number);
+                        format!("{} {quote}\n", self.syntax.comment)
                     }
                     _ => continue,
                 },
             };
         }
-        self.text = text;
+        let remarks = self.remarks.iter();
+        let remarks = remarks.map(|line| format!("{} {line}\n", self.syntax.comment));
+        self.text = remarks.chain([text]).collect();
     }
 }
 
-/// Adds a function's lines up to its last real instruction, and the labels after that.
-fn add_unpadded(lines: &mut Vec<Line>, function: &[Line], syntax: &Syntax) {
-    let last = function.iter().rposition(|line| match line {
-        Line::Instruction(text) => !syntax.padding.iter().any(|&pad| text.starts_with(pad)),
-        _ => false,
-    });
-    let (code, rest) = function.split_at(last.map_or(0, |last| last + 1));
-    for line in code {
-        lines.push(line.clone());
-    }
-    for line in rest {
-        if let Line::Label(_) = line {
-            lines.push(line.clone());
-        }
-    }
+fn instructions(lines: &[Line]) -> impl Iterator<Item = &str> {
+    lines.iter().filter_map(|line| match line {
+        Line::Instruction(text) => Some(text.as_str()),
+        _ => None,
+    })
 }
 
-/// The lines of the first function, and those after it.
-fn split_function(lines: &[Line]) -> (&[Line], &[Line]) {
-    let mut end = 1;
-    while !matches!(lines.get(end), None | Some(Line::Function(_))) {
-        end += 1;
-    }
-    lines.split_at(end)
-}
-
-fn instructions(lines: &[Line]) -> Vec<&str> {
-    let mut texts = Vec::new();
-    for line in lines {
-        if let Line::Instruction(text) = line {
-            texts.push(text.as_str());
-        }
-    }
-    texts
-}
-
-/// Takes a word off a text, or else one character.
-fn token<'a>(text: &mut &'a str) -> Option<&'a str> {
-    let (mut end, first) = (0, text.chars().next()?);
-    for c in text.chars() {
-        if !(c.is_alphanumeric() || matches!(c, '.' | '_' | '$')) {
-            break;
-        }
-        end += c.len_utf8();
-    }
-    let token;
-    (token, *text) = text.split_at(end.max(first.len_utf8()));
-    Some(token)
+/// Splits a text into pairs of a word, which may be empty, and the character after it.
+fn words(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    let ends = |c: char| !(c.is_alphanumeric() || "._$".contains(c));
+    (text.split_inclusive(ends))
+        .map(move |piece| piece.split_at(piece.trim_end_matches(ends).len()))
 }
 
 /// Drops unused labels and numbers the rest from zero, as tools name them after
 /// addresses or count them through the whole program.
-fn renumbered(lines: &[Line]) -> Vec<Line> {
-    let (mut used, mut numbers) = (Table::new(), Table::new());
-    for mut text in instructions(lines) {
-        while let Some(token) = token(&mut text) {
-            if !used.contains_key(token) {
-                used.insert(token.into(), used.len());
-            }
-        }
-    }
-    for line in lines {
+fn renumber(lines: &mut Vec<Line>) {
+    let used: HashSet<_> = instructions(lines)
+        .flat_map(words)
+        .map(|word| word.0)
+        .collect();
+    let mut names = HashMap::new();
+    for line in lines.iter() {
         if let Line::Label(name) = line
-            && used.contains_key(name.as_str())
+            && used.contains(name.as_str())
         {
-            numbers.insert(name.clone(), numbers.len());
+            names.insert(name.clone(), format!(".L{}", names.len()));
         }
     }
-    let mut kept = Vec::new();
-    for line in lines {
-        kept.push(match line {
-            Line::Label(name) => match numbers.get(name.as_str()) {
-                Some(number) => Line::Label(format!(".L{number}")),
-                None => continue,
-            },
-            Line::Instruction(old) => {
-                let (mut old, mut new) = (old.as_str(), String::new());
-                while let Some(token) = token(&mut old) {
-                    match numbers.get(token) {
-                        Some(number) => new += &format!(".L{number}"),
-                        None => new += token,
-                    }
-                }
-                Line::Instruction(new)
-            }
-            other => other.clone(),
-        });
-    }
-    kept
+    lines.retain_mut(|line| match line {
+        Line::Label(name) => names.get(name).map(|new| name.clone_from(new)).is_some(),
+        Line::Instruction(text) => {
+            let new = |word| names.get(word).map_or(word, String::as_str);
+            *text = words(text)
+                .flat_map(|(word, end)| [new(word), end])
+                .collect();
+            true
+        }
+        _ => true,
+    });
 }
 
 /// A tool's line with each run of white space made one space.
-pub(super) fn squeeze(text: &str) -> String {
-    let mut line = String::new();
-    for c in text.trim().chars() {
-        if !c.is_whitespace() {
-            line.push(c);
-        } else if !line.ends_with(' ') {
-            line.push(' ');
-        }
-    }
-    line
+pub(super) fn collapse_spaces(text: &str) -> String {
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }

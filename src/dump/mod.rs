@@ -6,18 +6,20 @@
 mod elf;
 mod folder;
 mod format;
+mod layout;
 mod listing;
+mod manifest;
 mod objdump;
-mod quotes;
-mod report;
+mod source_lines;
+mod table;
 mod tool;
-mod yaml;
 
+use std::collections::BTreeMap;
 use std::fmt::Display;
 
 pub(crate) use format::pocl_bitcode;
 use listing::Listing;
-use quotes::Quotes;
+use source_lines::SourceLines;
 pub use tool::{Disassembler, disassemblers};
 
 const BINARY: &str = "binary.bin";
@@ -64,10 +66,16 @@ pub struct Dump {
     /// What is missing or needs care, and what to do about it.
     pub notes: Vec<String>,
     /// The files that are about the whole program.
-    files: Vec<(String, Vec<u8>)>,
-    /// The texts that the compiler was given, with their file names.
-    sources: Vec<(String, Vec<u8>)>,
+    files: Vec<File>,
+    /// The texts that the compiler was given.
+    sources: Vec<File>,
     options: DumpOptions,
+}
+
+#[derive(Clone)]
+struct File {
+    name: String,
+    bytes: Vec<u8>,
 }
 
 /// One kernel's instructions and what it uses. `None` means that it cannot be known.
@@ -95,8 +103,8 @@ pub struct KernelDump {
     /// The kernel's `reqd_work_group_size`.
     pub required_work_group: Option<[u64; 3]>,
     listing: Option<Listing>,
-    /// Other code for this kernel than the listing's, each with a word for its file name.
-    variants: Vec<(String, Listing)>,
+    /// Other versions of the kernel's code, by the suffix of their file names, such as `debug`.
+    variants: BTreeMap<String, Listing>,
 }
 
 impl Dump {
@@ -135,34 +143,31 @@ impl Dump {
 
     /// Adds what one more form of the program has to show, and returns its format.
     pub(crate) fn decode(&mut self, binary: &[u8]) -> &'static str {
-        let (format, decode) = format::of(binary);
+        let (format, decode) = format::detect(binary);
         let decoded = decode(binary, self);
         self.or_note(decoded);
         format
     }
 
     fn file(&self, name: &str) -> Option<&[u8]> {
-        Some(&self.files.iter().find(|file| file.0 == name)?.1)
+        let file = self.files.iter().find(|file| file.name == name)?;
+        Some(&file.bytes)
     }
 
     pub(crate) fn add_file(&mut self, name: &str, bytes: &[u8]) {
-        match self.files.iter().position(|file| file.0 == name) {
-            Some(at) => self.files[at].1 = bytes.into(),
-            None => self.files.push((name.into(), bytes.into())),
-        }
+        self.files.retain(|file| file.name != name);
+        let (name, bytes) = (name.into(), bytes.into());
+        self.files.push(File { name, bytes });
     }
 
     pub(crate) fn add_source(&mut self, name: String, text: &[u8]) {
-        self.sources.push((name, text.into()));
+        let bytes = text.into();
+        self.sources.push(File { name, bytes });
     }
 
     /// Carries on after a failure, which becomes a note.
     pub(crate) fn or_note<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
-        match result {
-            Ok(value) => return Some(value),
-            Err(why) => self.note(format!("{why}")),
-        }
-        None
+        result.map_err(|error| self.note(error.to_string())).ok()
     }
 
     pub(crate) fn note(&mut self, note: String) {
@@ -176,13 +181,18 @@ impl Dump {
         if !self.options.wants(name) {
             return None;
         }
-        let place = (self.kernels).binary_search_by(|kernel| kernel.name.as_str().cmp(name));
-        let (Ok(at) | Err(at)) = place;
-        if place.is_err() {
-            self.kernels.insert(at, KernelDump::default());
-            self.kernels[at].name = name.into();
-        }
-        Some(&mut self.kernels[at])
+        let found = self
+            .kernels
+            .binary_search_by_key(&name, |kernel| &kernel.name);
+        let index = found.unwrap_or_else(|index| {
+            let kernel = KernelDump {
+                name: name.into(),
+                ..KernelDump::default()
+            };
+            self.kernels.insert(index, kernel);
+            index
+        });
+        Some(&mut self.kernels[index])
     }
 
     /// Whether there are listings, and none knows its source lines.
@@ -191,56 +201,60 @@ impl Dump {
             && self
                 .kernels
                 .iter()
-                .all(|kernel| kernel.with_lines().is_none())
+                .all(|kernel| kernel.listing_with_lines().is_none())
     }
 
     /// Takes source lines from the same program built with debug information.
     pub(crate) fn add_lines(&mut self, binary: &[u8]) {
-        let mut twin = Self::new(&self.name, &self.options);
-        twin.decode(binary);
-        for other in &twin.kernels {
-            if let (Some(lined), Some(kernel)) = (other.with_lines(), self.kernel(&other.name)) {
-                kernel.take_lines(lined.clone());
+        let mut debug = Self::new(&self.name, &self.options);
+        debug.decode(binary);
+        for other in &debug.kernels {
+            if let (Some(with_lines), Some(kernel)) =
+                (other.listing_with_lines(), self.kernel(&other.name))
+            {
+                kernel.merge_source_lines(with_lines.clone());
             }
         }
     }
 
     /// Turns the listings into text, quoting the texts that the compiler was given.
     pub(crate) fn render(&mut self) {
-        let quotes = (!self.options.no_source_lines).then(|| Quotes::new(&self.sources));
-        let quotes = quotes.as_ref();
+        let texts = self.sources.iter().map(|source| source.bytes.as_slice());
+        let sources = (!self.options.no_source_lines).then(|| SourceLines::new(texts));
         for kernel in &mut self.kernels {
-            for (_, variant) in &mut kernel.variants {
-                variant.render(quotes);
+            for variant in kernel.variants.values_mut() {
+                variant.render(sources.as_ref());
             }
             if let Some(listing) = &mut kernel.listing {
-                listing.render(quotes);
+                listing.render(sources.as_ref());
                 kernel.assembly = Some(listing.text.clone());
-                kernel.instructions = Some(listing.instructions().len() as u64);
+                kernel.instructions = Some(listing.instructions().count() as u64);
             }
         }
     }
 }
 
 impl KernelDump {
-    fn with_lines(&self) -> Option<&Listing> {
-        match &self.listing {
-            Some(listing) if listing.has_lines() => Some(listing),
-            _ => Some(&self.variants.iter().find(|code| code.1.has_lines())?.1),
-        }
+    fn listing_with_lines(&self) -> Option<&Listing> {
+        let mut listings = self.listing.iter().chain(self.variants.values());
+        listings.find(|listing| listing.has_lines())
     }
 
-    /// Debug information can change code. Where it has, the real code stays, and the other goes beside it.
-    fn take_lines(&mut self, mut lined: Listing) {
+    /// Copies source lines into the listing from another build of the kernel.
+    ///
+    /// Debug information can change the code. If it did, the listing stays as it is,
+    /// and the other build becomes the variant `debug`.
+    fn merge_source_lines(&mut self, mut with_lines: Listing) {
         let Some(real) = &mut self.listing else {
             return;
         };
-        real.copy_lines(&lined);
+        real.copy_lines(&with_lines);
         if !real.has_lines() {
             real.remarks
                 .push("The driver has source lines only for other code: see the .debug file.");
-            lined.remarks = vec!["This is not the code that runs, but a copy with source lines."];
-            self.variants.push(("debug".into(), lined));
+            with_lines.remarks =
+                vec!["This is not the code that runs, but a copy with source lines."];
+            self.variants.insert("debug".into(), with_lines);
         }
     }
 }
@@ -252,11 +266,13 @@ pub fn fuzz(bytes: &[u8]) {
     let mut dump = Dump::new(&text, &DumpOptions::default());
     dump.add_binary(bytes);
     crate::sys::jit_cache::Jit::of(&text).0.cubin(bytes, b"\0");
-    let _ = jzon::parse(&text);
     format::fuzz(&text, bytes, &mut dump);
     dump.add_source("source.cl".into(), bytes);
     dump.render();
-    assert!(!dump.to_string().is_empty() && jzon::parse(&dump.manifest()).is_ok());
+    assert!(
+        !dump.to_string().is_empty()
+            && serde_json::from_str::<serde_json::Value>(&dump.manifest()).is_ok()
+    );
     for (path, _) in dump.all_files() {
         let name = path.strip_prefix("kernels/").unwrap_or(&path);
         assert!(!name.starts_with('.') && !name.contains(['/', '\\', ':', '\0']));

@@ -25,16 +25,13 @@ pub struct Disassembler {
 
 /// Every program that a dump may run, and whether it is installed.
 pub fn disassemblers() -> Vec<Disassembler> {
-    let mut all = Vec::new();
-    for tool in TOOLS {
-        all.push(Disassembler {
-            name: tool.names[0],
-            decodes: tool.decodes,
-            package: tool.package,
-            path: tool.find().first().cloned(),
-        });
-    }
-    all
+    let describe = |tool: &Tool| Disassembler {
+        name: tool.names[0],
+        decodes: tool.decodes,
+        package: tool.package,
+        path: tool.find().next(),
+    };
+    TOOLS.iter().map(describe).collect()
 }
 
 pub(super) struct Tool {
@@ -98,57 +95,45 @@ pub(super) const INPUT: &str = "input";
 
 impl Tool {
     /// The installed programs. Debian's `llvm-dis-19` and its like come newest first.
-    fn find(&self) -> Vec<PathBuf> {
-        let mut folders = Vec::new();
-        for folder in std::env::split_paths(&env::path("PATH").unwrap_or_default()) {
-            folders.push(folder);
-        }
-        if let Some(cuda) = env::path("CUDA_PATH") {
-            folders.push(cuda.join("bin"));
-        }
-        for &folder in VENDOR_FOLDERS {
-            folders.push(folder.into());
-        }
-        let mut found = Vec::new();
-        let mut look_for = |file: &str| {
-            let has = |folder: &&PathBuf| folder.is_absolute() && folder.join(file).is_file();
-            if let Some(folder) = folders.iter().find(has) {
-                found.push(folder.join(file));
-            }
-        };
-        for name in self.names {
-            for age in 0..if name.starts_with("llvm-") {
-                30
-            } else {
-                0_usize
-            } {
-                look_for(&format!("{name}-{}", 40 - age));
-            }
-            look_for(&format!("{name}{}", std::env::consts::EXE_SUFFIX));
-        }
-        found
+    fn find(&self) -> impl Iterator<Item = PathBuf> {
+        let path = env::path("PATH").unwrap_or_default();
+        let folders = std::env::split_paths(&path)
+            .chain(env::path("CUDA_PATH").map(|cuda| cuda.join("bin")))
+            .chain(VENDOR_FOLDERS.iter().map(PathBuf::from))
+            .filter(|folder| folder.is_absolute() && folder.is_dir());
+        let search_path = std::env::join_paths(folders).unwrap_or(path.clone().into());
+        let programs = self.names.iter().flat_map(|&name| {
+            let versions = (11..=40).rev().filter(|_| name.starts_with("llvm-"));
+            let versioned = versions.map(move |version| format!("{name}-{version}"));
+            versioned.chain([name.into()])
+        });
+        programs.filter_map(move |name| {
+            which::which_in_global(name, Some(&search_path))
+                .ok()?
+                .next()
+        })
     }
 
     /// What the tool prints for this input, or a note that says what to do.
     pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<String, String> {
-        self.run_and(arguments, input, &mut |folder| read(&folder.join("stdout")))
+        self.run_with(arguments, input, |folder| read(&folder.join("stdout")))
     }
 
     /// Runs each installed version in a folder of its own until one succeeds, and lets `collect` read it.
-    pub fn run_and(
+    pub fn run_with<T>(
         &self,
         arguments: &[&str],
         input: &[u8],
-        collect: &mut dyn FnMut(&Path) -> io::Result<String>,
-    ) -> Result<String, String> {
+        collect: impl Fn(&Path) -> io::Result<T>,
+    ) -> Result<T, String> {
         let mut first_failure = None;
-        for program in &self.find() {
+        for program in self.find() {
             let scratch = Scratch::new().map_err(|error| error.to_string())?;
             let folder = scratch.path();
-            match execute(program, arguments, input, folder).and_then(|()| collect(folder)) {
+            match execute(&program, arguments, input, folder).and_then(|()| collect(folder)) {
                 Ok(output) => return Ok(output),
                 Err(error) => {
-                    first_failure = first_failure.or(Some(format!("failed ({error})")));
+                    first_failure.get_or_insert(format!("failed ({error})"));
                     if error.kind() == io::ErrorKind::TimedOut {
                         break;
                     }
@@ -173,12 +158,13 @@ fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> i
         .args(arguments)
         .current_dir(folder)
         .env("LC_ALL", "C")
-        // Otherwise a look for source lines may go to the network.
+        // With this set, objdump asks a server for debug information.
         .env_remove("DEBUGINFOD_URLS")
         .stdin(Stdio::null())
         .stdout(File::create(folder.join("stdout"))?)
         .stderr(File::create(folder.join("stderr"))?)
         .spawn()?;
+    // Polling, because a wait with a timeout would put a SIGCHLD handler in the user's process.
     let start = Instant::now();
     let status = loop {
         if let Some(status) = child.try_wait()? {
@@ -197,6 +183,6 @@ fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> i
     let complaint = read(&folder.join("stderr"))?;
     Err(io::Error::other(match complaint.trim().lines().next() {
         Some(line) => line.into(),
-        None => format!("{status}"),
+        None => status.to_string(),
     }))
 }

@@ -5,7 +5,7 @@ use std::time::UNIX_EPOCH;
 use anyhow::{Result, ensure};
 use indicatif::{HumanBytes, HumanDuration};
 use oclkit::{Cache, CacheEntry, Removed};
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::output::{print, print_json};
 
@@ -34,54 +34,83 @@ enum Action {
 
 pub fn run(args: &Args) -> Result<()> {
     let cache = Cache::from_env()?;
-    let show = |json: Value, text: String| match (args.json, text.is_empty()) {
-        (true, _) => print_json(json),
-        (false, false) => print(text),
-        (false, true) => Ok(()),
-    };
-    let show_entries = |entries: &[CacheEntry]| {
-        let lines: Vec<_> = entries.iter().map(line).collect();
-        show(entries.iter().map(row).collect(), lines.join("\n"))
-    };
-    let show_removed = |Removed { entries, bytes, .. }| {
-        let text = format!("removed {entries} entries, {}", HumanBytes(bytes));
-        show(json!({ "removed": entries, "bytes": bytes }), text)
-    };
     match args.action {
-        Action::Info => {
-            let (entries, size) = cache.usage()?;
-            let (mode, cap) = (cache.mode().to_string(), cache.max_size());
-            let dir = cache.dir().map(|dir| dir.to_string_lossy());
-            show(
-                json!({ "dir": dir, "mode": mode, "entries": entries, "size": size, "max_size": cap }),
-                format!(
-                    "folder   {}\nmode     {mode}\nentries  {entries}\nsize     {} of {}",
-                    dir.as_deref().unwrap_or("none; set OCLKIT_CACHE_DIR"),
-                    HumanBytes(size),
-                    HumanBytes(cap)
-                ),
-            )
-        }
-        Action::List => show_entries(&cache.entries()?),
-        Action::Verify => {
-            let mut entries = cache.entries()?;
-            let total = entries.len();
-            entries.retain(|entry| entry.damage.is_some());
-            show_entries(&entries)?;
-            let damaged = entries.len();
-            ensure!(
-                damaged == 0,
-                "{damaged} of {total} entries are damaged; `oclkit cache prune` removes them"
-            );
-            if args.json {
-                Ok(())
-            } else {
-                print(format!("all {total} entries are sound"))
-            }
-        }
-        Action::Prune => show_removed(cache.prune()?),
-        Action::Clear => show_removed(cache.clear()?),
+        Action::Info => info(&cache, args.json),
+        Action::List => list(&cache.entries()?, args.json),
+        Action::Verify => verify(&cache, args.json),
+        Action::Prune => report_removed(cache.prune()?, args.json),
+        Action::Clear => report_removed(cache.clear()?, args.json),
     }
+}
+
+fn info(cache: &Cache, json: bool) -> Result<()> {
+    #[derive(Serialize)]
+    struct Info {
+        dir: Option<String>,
+        mode: String,
+        entries: usize,
+        size: u64,
+        max_size: u64,
+    }
+    let (entries, size) = cache.usage()?;
+    let info = Info {
+        dir: cache.dir().map(|dir| dir.display().to_string()),
+        mode: cache.mode().to_string(),
+        entries,
+        size,
+        max_size: cache.max_size(),
+    };
+    if json {
+        return print_json(&info);
+    }
+    print(format_args!(
+        "folder   {}\nmode     {}\nentries  {entries}\nsize     {} of {}",
+        info.dir.as_deref().unwrap_or("none; set OCLKIT_CACHE_DIR"),
+        info.mode,
+        HumanBytes(size),
+        HumanBytes(info.max_size)
+    ))
+}
+
+fn list(entries: &[CacheEntry], json: bool) -> Result<()> {
+    if json {
+        return print_json(&entries.iter().map(Row::from).collect::<Vec<_>>());
+    }
+    entries.iter().map(line).try_for_each(print)
+}
+
+fn verify(cache: &Cache, json: bool) -> Result<()> {
+    let mut entries = cache.entries()?;
+    let total = entries.len();
+    entries.retain(|entry| entry.damage.is_some());
+    list(&entries, json)?;
+    let damaged = entries.len();
+    ensure!(
+        damaged == 0,
+        "{damaged} of {total} entries are damaged; `oclkit cache prune` removes them"
+    );
+    if !json {
+        print(format_args!("all {total} entries are sound"))?;
+    }
+    Ok(())
+}
+
+fn report_removed(Removed { entries, bytes, .. }: Removed, json: bool) -> Result<()> {
+    #[derive(Serialize)]
+    struct Summary {
+        removed: usize,
+        bytes: u64,
+    }
+    if json {
+        return print_json(&Summary {
+            removed: entries,
+            bytes,
+        });
+    }
+    print(format_args!(
+        "removed {entries} entries, {}",
+        HumanBytes(bytes)
+    ))
 }
 
 fn line(entry: &CacheEntry) -> String {
@@ -99,14 +128,32 @@ fn line(entry: &CacheEntry) -> String {
     )
 }
 
-fn row(entry: &CacheEntry) -> Value {
-    json!({
-        "path": entry.path.to_string_lossy(),
-        "program": entry.program,
-        "device": entry.device,
-        "size": entry.size,
-        "native": entry.native,
-        "used": entry.used.duration_since(UNIX_EPOCH).unwrap_or_default().as_secs(),
-        "damage": entry.damage,
-    })
+#[derive(Serialize)]
+struct Row<'a> {
+    path: String,
+    program: &'a str,
+    device: &'a str,
+    size: u64,
+    native: bool,
+    /// Seconds since 1970.
+    used: u64,
+    damage: Option<&'a str>,
+}
+
+impl<'a> From<&'a CacheEntry> for Row<'a> {
+    fn from(entry: &'a CacheEntry) -> Self {
+        Self {
+            path: entry.path.display().to_string(),
+            program: &entry.program,
+            device: &entry.device,
+            size: entry.size,
+            native: entry.native,
+            used: entry
+                .used
+                .duration_since(UNIX_EPOCH)
+                .unwrap_or_default()
+                .as_secs(),
+            damage: entry.damage.as_deref(),
+        }
+    }
 }

@@ -5,7 +5,8 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use serde_json::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// What an answer starts with. Drivers print to standard output too.
 const ANSWER: &str = "oclkit-answer ";
@@ -25,11 +26,11 @@ pub fn oclkit() -> io::Result<Command> {
     Ok(command)
 }
 
-pub fn answer(value: &Value) -> io::Result<()> {
-    writeln!(io::stdout(), "\n{ANSWER}{value}")
+pub fn answer(value: &impl Serialize) -> io::Result<()> {
+    writeln!(io::stdout(), "\n{ANSWER}{}", serde_json::to_string(value)?)
 }
 
-pub fn answers(output: impl Read) -> impl Iterator<Item = Value> {
+pub fn answers<T: DeserializeOwned>(output: impl Read) -> impl Iterator<Item = T> {
     let lines = BufReader::new(output).split(b'\n').map_while(Result::ok);
     lines.filter_map(|line| serde_json::from_slice(line.strip_prefix(ANSWER.as_bytes())?).ok())
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use oclkit::Device;
-use serde_json::{Value, json};
+use serde::Serialize;
 
 use crate::options::DeviceOptions;
 use crate::output::{print, print_json};
@@ -24,9 +24,10 @@ pub fn run(args: &Args) -> Result<()> {
         devices.push(selected.clone());
     }
     if args.json {
-        return print_json(Value::from_iter(
-            devices.iter().map(|d| row(d, *d == selected)),
-        ));
+        let rows = devices
+            .iter()
+            .map(|device| Row::new(device, *device == selected));
+        return print_json(&rows.collect::<Vec<_>>());
     }
     for device in &devices {
         let mark = if *device == selected { '*' } else { ' ' };
@@ -40,21 +41,41 @@ pub fn run(args: &Args) -> Result<()> {
     Ok(())
 }
 
-fn row(device: &Device, selected: bool) -> Value {
-    json!({
-        "id": device.id,
-        "name": device.name,
-        "platform": device.platform,
-        "type": device.device_type.to_string(),
-        "selected": selected,
-        "reason": device.reason,
-        "vendor": device.vendor,
-        "driver_version": device.driver_version,
-        "version": format!("{}.{}", device.version.0, device.version.1),
-        "compute_units": device.compute_units,
-        "memory": device.memory,
-        "double": device.double,
-        "images": device.images,
-        "extensions": *device.extensions,
-    })
+#[derive(Serialize)]
+struct Row<'a> {
+    id: &'a str,
+    name: &'a str,
+    platform: &'a str,
+    r#type: String,
+    selected: bool,
+    reason: &'a str,
+    vendor: &'a str,
+    driver_version: &'a str,
+    version: String,
+    compute_units: u32,
+    memory: u64,
+    double: bool,
+    images: bool,
+    extensions: &'a [String],
+}
+
+impl<'a> Row<'a> {
+    fn new(device: &'a Device, selected: bool) -> Self {
+        Self {
+            id: &device.id,
+            name: &device.name,
+            platform: &device.platform,
+            r#type: device.device_type.to_string(),
+            selected,
+            reason: &device.reason,
+            vendor: &device.vendor,
+            driver_version: &device.driver_version,
+            version: format!("{}.{}", device.version.0, device.version.1),
+            compute_units: device.compute_units,
+            memory: device.memory,
+            double: device.double,
+            images: device.images,
+            extensions: &device.extensions,
+        }
+    }
 }

@@ -3,15 +3,14 @@
 use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::fs;
-use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use oclkit::{Dump, DumpOptions, OpenCl, Selector};
-use serde_json::{Value, json};
+use serde::{Deserialize, Serialize};
 
 use crate::options::BuildOptions;
-use crate::output::{items, print, print_json, progress};
+use crate::output::{describe, print, print_json, print_note, progress};
 use crate::workers;
 
 #[derive(clap::Args)]
@@ -35,18 +34,44 @@ pub struct Args {
     worker: Option<Selector>,
 }
 
+/// What `--json` prints for one file.
+#[derive(Default, Deserialize, Serialize)]
+struct Row {
+    file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    folder: Option<String>,
+    /// The library's `manifest.json`, passed on as it is.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    manifest: Option<serde_json::Value>,
+    /// What is printed without `--json`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    text: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    error: Option<String>,
+}
+
+/// The result for one file.
+#[derive(Default, Deserialize, Serialize)]
+struct Outcome {
+    row: Row,
+    notes: Vec<String>,
+    /// The names that `--kernel` could choose from.
+    kernel_names: Vec<String>,
+}
+
 pub fn run(args: &Args) -> Result<()> {
     let files = &args.build.files;
     // Binaries need no device.
     let builder = args.build.device.builder().device(args.worker.clone());
     let cl = LazyCell::new(|| builder.build());
     let open = || cl.as_ref().map_err(|error| anyhow!("{error}"));
-    let work = |at: usize| {
-        let mut row = json!({ "file": files[at].to_string_lossy() });
-        if let Err(error) = args.dump(open, &files[at], &mut row) {
-            row["error"] = format!("{error:#}").into();
+    let work = |index: usize| {
+        let mut outcome = Outcome::default();
+        outcome.row.file = files[index].display().to_string();
+        if let Err(error) = args.dump(open, &files[index], &mut outcome) {
+            outcome.row.error = Some(describe(&error));
         }
-        row
+        outcome
     };
     if args.worker.is_some() {
         return workers::serve(work);
@@ -65,8 +90,8 @@ pub fn run(args: &Args) -> Result<()> {
         _ => ("", 1.try_into().ok()),
     };
     let bar = progress(files.len());
-    let started = |at: usize| bar.set_message(files[at].display().to_string());
-    let mut rows = workers::share(
+    let started = |index: usize| bar.set_message(files[index].display().to_string());
+    let outcomes = workers::share(
         device,
         (0..files.len()).collect(),
         jobs,
@@ -75,8 +100,7 @@ pub fn run(args: &Args) -> Result<()> {
         || bar.inc(1),
     );
     drop(bar);
-    rows.sort_by_key(|row| row.0);
-    args.report(rows.into_iter().map(|row| row.1).collect())
+    args.report(outcomes.into_values().collect())
 }
 
 impl Args {
@@ -101,20 +125,23 @@ impl Args {
         Ok((self.binary || dump.format != "unknown").then_some(dump))
     }
 
-    /// Dumps one file, and fills in its row: the manifest, and the text to print.
+    /// Dumps one file, and fills in as much of `outcome` as it gets to.
     fn dump<'a>(
         &self,
         open: impl Fn() -> Result<&'a OpenCl>,
         file: &Path,
-        row: &mut Value,
+        outcome: &mut Outcome,
     ) -> Result<()> {
         let dump = match self.as_binary(file)? {
-            Some(dump) => dump,
+            Some(dump) => {
+                outcome.kernel_names = dump.kernels.iter().map(|k| k.name.clone()).collect();
+                dump
+            }
             None => {
                 let program = self.build.program(open()?, file)?.build()?;
                 let names = program.kernel_names();
                 let own = || (self.kernels.iter()).filter(|name| names.contains(&name.as_str()));
-                row["has"] = json!(names);
+                outcome.kernel_names = names.iter().map(|&name| name.into()).collect();
                 if !self.kernels.is_empty() && own().next().is_none() {
                     return Ok(());
                 }
@@ -122,10 +149,9 @@ impl Args {
                 dump.context("the program has no device")?
             }
         };
-        if row["has"].is_null() {
-            row["has"] = dump.kernels.iter().map(|kernel| &*kernel.name).collect();
-        }
-        row["manifest"] = serde_json::from_str(&dump.manifest())?;
+        outcome.notes.clone_from(&dump.notes);
+        let row = &mut outcome.row;
+        row.manifest = Some(serde_json::from_str(&dump.manifest())?);
         if self.prints() {
             let listings: Vec<_> = dump
                 .kernels
@@ -136,49 +162,40 @@ impl Args {
                 true => dump.intermediate().map(String::from),
                 false => Some(listings.join("\n")),
             };
-            row["text"] = text.context("there is no code to print")?.into();
+            row.text = Some(text.context("there is no code to print")?);
         } else {
             let folder = dump.write(&self.output)?;
-            row["folder"] = folder.to_string_lossy().into();
-            row["text"] = format!("{dump}\nwritten to {}\n", folder.display()).into();
+            row.folder = Some(folder.display().to_string());
+            row.text = Some(format!("{dump}\nwritten to {}\n", folder.display()));
         }
         Ok(())
     }
 
-    fn report(&self, mut rows: Vec<Value>) -> Result<()> {
-        let mut said = HashSet::new();
-        for row in &rows {
-            let notes = items(&row["manifest"]["notes"]);
-            let notes = notes
-                .iter()
-                .flat_map(Value::as_str)
-                .map(|note| format!("note: {note}"));
-            for line in notes.chain(row["error"].as_str().map(String::from)) {
-                if said.insert(line.clone()) {
-                    let _ = writeln!(io::stderr(), "{line}");
-                }
-            }
+    fn report(&self, outcomes: Vec<Outcome>) -> Result<()> {
+        let (mut rows, mut known, mut printed) = (Vec::new(), Vec::new(), HashSet::new());
+        for outcome in outcomes {
+            let notes = outcome.notes.iter().map(|note| format!("note: {note}"));
+            notes
+                .chain(outcome.row.error.clone())
+                .filter(|line| printed.insert(line.clone()))
+                .for_each(print_note);
+            known.extend(outcome.kernel_names);
+            rows.push(outcome.row);
         }
-        let failed = rows.iter().filter(|row| row["error"].is_string()).count();
-        let objects = rows.iter_mut().flat_map(Value::as_object_mut);
-        let known: Vec<_> = objects
-            .flat_map(|row| items(&row.remove("has").into()))
-            .collect();
-        let total = rows.len();
-        let texts: Vec<_> = rows.iter().flat_map(|row| row["text"].as_str()).collect();
+        let texts: Vec<_> = rows.iter().filter_map(|row| row.text.as_deref()).collect();
         if self.build.json {
-            print_json(rows)?;
+            print_json(&rows)?;
         } else if !texts.is_empty() {
             print(texts.join("\n").trim_end())?;
         }
-        ensure!(failed == 0, "{failed} of {total} files were not dumped");
-        let known: Vec<_> = known.iter().flat_map(Value::as_str).collect();
-        for name in &self.kernels {
-            let others = known.join(", ");
-            ensure!(
-                known.contains(&name.as_str()),
-                "no kernel `{name}`; found [{others}]"
-            );
+        let failed = rows.iter().filter(|row| row.error.is_some()).count();
+        ensure!(
+            failed == 0,
+            "{failed} of {} files were not dumped",
+            rows.len()
+        );
+        if let Some(name) = self.kernels.iter().find(|name| !known.contains(name)) {
+            bail!("no kernel `{name}`; found [{}]", known.join(", "));
         }
         Ok(())
     }

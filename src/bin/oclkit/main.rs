@@ -10,7 +10,7 @@ mod options;
 mod output;
 mod workers;
 
-use std::io::{self, Write};
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser};
@@ -59,7 +59,7 @@ fn main() -> ExitCode {
     match result {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            let _ = writeln!(io::stderr(), "oclkit: {error:#}");
+            output::print_note(format_args!("oclkit: {}", output::describe(&error)));
             ExitCode::FAILURE
         }
     }

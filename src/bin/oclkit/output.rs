@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use serde::Serialize;
 
 /// Prints a line. A reader that has had enough, such as `head`, is no error.
 pub fn print(line: impl Display) -> Result<()> {
@@ -15,13 +16,25 @@ pub fn print(line: impl Display) -> Result<()> {
     }
 }
 
-pub fn print_json(value: impl Into<serde_json::Value>) -> Result<()> {
-    print(format_args!("{:#}", value.into()))
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(serde_json::to_string_pretty(value)?)
 }
 
-/// The items of a JSON array. Anything else has none.
-pub fn items(value: &serde_json::Value) -> Vec<serde_json::Value> {
-    value.as_array().cloned().unwrap_or_default()
+/// Prints a line on standard error. Unlike `eprintln!`, it does not panic if that is closed.
+pub fn print_note(line: impl Display) {
+    let _ = writeln!(io::stderr(), "{line}");
+}
+
+/// An error and its causes, each once. The library's messages already name theirs.
+pub fn describe(error: &anyhow::Error) -> String {
+    let mut messages = Vec::new();
+    for cause in error.chain() {
+        messages.push(cause.to_string());
+        if cause.is::<oclkit::Error>() {
+            break;
+        }
+    }
+    messages.join(": ")
 }
 
 /// A bar on standard error, if that is a terminal. It is erased when dropped.

@@ -3,6 +3,7 @@
 //! A worker is this command again, with `--worker`. It reads a file's number on
 //! each line, and answers with one line of JSON.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::num::NonZero;
 use std::path::Path;
@@ -11,7 +12,8 @@ use std::sync::Mutex;
 use std::thread;
 
 use anyhow::{Context, Result};
-use serde_json::Value;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 use crate::child;
 
@@ -20,7 +22,7 @@ pub fn can_read(file: &Path) -> bool {
     file.is_file() && !file.starts_with("/dev")
 }
 
-pub fn serve(work: impl Fn(usize) -> Value) -> Result<()> {
+pub fn serve<T: Serialize>(work: impl Fn(usize) -> T) -> Result<()> {
     for line in io::stdin().lines() {
         child::answer(&work(line?.parse()?))?;
     }
@@ -28,28 +30,31 @@ pub fn serve(work: impl Fn(usize) -> Value) -> Result<()> {
 }
 
 /// Does each task once, in this process or in a worker.
-pub fn share(
+pub fn share<T: DeserializeOwned + Send>(
     device: &str,
     tasks: Vec<usize>,
     jobs: Option<NonZero<usize>>,
-    work: impl Fn(usize) -> Value,
+    work: impl Fn(usize) -> T,
     started: impl Fn(usize) + Sync,
     finished: impl Fn() + Sync,
-) -> Vec<(usize, Value)> {
+) -> BTreeMap<usize, T> {
     let cores = || thread::available_parallelism().map_or(1, |cores| cores.get().min(16));
     let jobs = jobs.map_or_else(cores, NonZero::get).min(tasks.len());
-    let (queue, done) = (Mutex::new(tasks.iter().copied()), Mutex::new(Vec::new()));
+    let (queue, done) = (
+        Mutex::new(tasks.iter().copied()),
+        Mutex::new(BTreeMap::new()),
+    );
     let next = || queue.lock().ok()?.next().inspect(|&task| started(task));
     let deliver = |task, answer| {
         finished();
         done.lock()
-            .expect("pushing does not panic")
-            .push((task, answer));
+            .expect("inserting does not panic")
+            .insert(task, answer);
     };
     thread::scope(|scope| {
         for _ in 1..jobs {
             scope.spawn(|| {
-                if let Err(error) = drive(device, next, deliver) {
+                if let Err(error) = run_worker(device, next, deliver) {
                     log::warn!("a worker failed: {error:#}");
                 }
             });
@@ -58,37 +63,36 @@ pub fn share(
             deliver(task, work(task));
         }
     });
-    let mut done = done.into_inner().expect("pushing does not panic");
+    let mut done = done.into_inner().expect("inserting does not panic");
     for task in tasks {
-        // Its worker died.
-        if !done.iter().any(|(other, _)| *other == task) {
-            done.push((task, work(task)));
-        }
+        // A task has no answer if its worker died.
+        done.entry(task).or_insert_with(|| work(task));
     }
     done
 }
 
-fn drive(
+/// Starts a worker, and gives it tasks until there are none left.
+fn run_worker<T: DeserializeOwned>(
     device: &str,
     next: impl Fn() -> Option<usize>,
-    deliver: impl Fn(usize, Value),
+    deliver: impl Fn(usize, T),
 ) -> Result<()> {
     let mut arguments: Vec<_> = std::env::args_os().skip(1).collect();
     arguments.insert(1, format!("--worker={device}").into());
     let mut command = child::oclkit()?;
     command.args(arguments).stdin(Stdio::piped());
     let mut worker = command.stdout(Stdio::piped()).spawn()?;
-    let mut questions = worker.stdin.take().context("no pipe")?;
+    let mut requests = worker.stdin.take().context("no pipe")?;
     let mut answers = child::answers(worker.stdout.take().context("no pipe")?);
     let result = std::iter::from_fn(next).try_for_each(|task| {
-        writeln!(questions, "{task}")?;
+        writeln!(requests, "{task}")?;
         deliver(
             task,
             answers.next().context("it stopped without an answer")?,
         );
         Ok(())
     });
-    drop(questions);
+    drop(requests);
     worker.wait()?;
     result
 }

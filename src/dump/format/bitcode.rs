@@ -13,13 +13,10 @@ pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
     Ok(())
 }
 
-/// Drivers name a module after a temporary file or a counter.
+/// Drops the module's name. Drivers take it from a temporary file or a counter, so it differs between builds.
 pub(super) fn without_temporary_names(text: &str) -> String {
-    let mut kept = String::new();
-    for line in text.lines() {
-        if !line.starts_with("; ModuleID") && !line.starts_with("source_filename") {
-            kept = kept + line + "\n";
-        }
-    }
-    kept
+    text.lines()
+        .filter(|line| !line.starts_with("; ModuleID") && !line.starts_with("source_filename"))
+        .flat_map(|line| [line, "\n"])
+        .collect()
 }

@@ -1,12 +1,15 @@
 //! The binaries of Intel's GPU driver: zebin, and the older ELF container of patch tokens.
 
+use std::collections::BTreeMap;
 use std::io;
+use std::path::Path;
 
-use super::{Dump, MALFORMED, spirv};
+use serde::Deserialize;
+
+use super::{Dump, spirv};
 use crate::dump::elf::Elf;
-use crate::dump::listing::{Functions, Line, Listing, Syntax, squeeze};
+use crate::dump::listing::{Function, Functions, Line, Listing, Syntax, collapse_spaces};
 use crate::dump::tool::{self, INPUT, OCLOC};
-use crate::dump::yaml;
 
 const INFO: &str = ".ze_info";
 const PATCH_TOKENS: &str = "Intel(R) OpenCL Device Binary";
@@ -17,32 +20,40 @@ const SYNTAX: Syntax = Syntax {
 };
 
 pub(super) fn is(binary: &[u8]) -> bool {
-    matches!(Elf::parse(binary), Some(elf) if elf.size(INFO).or(elf.size(PATCH_TOKENS)).is_some())
+    Elf::parse(binary).is_ok_and(|elf| elf.size(INFO).or(elf.size(PATCH_TOKENS)).is_some())
 }
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
-    let elf = Elf::parse(binary).ok_or(MALFORMED)?;
+    let elf = Elf::parse(binary)?;
     if let Some(info) = elf.section(INFO) {
-        figures(&String::from_utf8_lossy(info), dump);
+        let added = add_metadata(&String::from_utf8_lossy(info), dump);
+        dump.or_note(added);
     }
     if let Some(module) = elf.section(".spv").or(elf.section("SPIRV Object")) {
         let decoded = spirv::add_text(module, dump);
         dump.or_note(decoded);
     }
     let arguments = ["disasm", "-file", INPUT, "-dump", "."];
-    OCLOC.run_and(&arguments, binary, &mut |folder| {
-        // It reports success when its decoding library is missing.
-        let mut result = Err(io::Error::other(String::from("it wrote no assembly")));
-        for entry in folder.read_dir()? {
-            let entry = entry?;
-            if let Some(name) = kernel_name(&entry.file_name().to_string_lossy()) {
-                list(name, &tool::read(&entry.path())?, dump);
-                result = Ok(String::new());
-            }
-        }
-        result
-    })?;
+    for (name, text) in OCLOC.run_with(&arguments, binary, read_assembly)? {
+        list(&name, &text, dump);
+    }
     Ok(())
+}
+
+/// Each kernel's name and assembly, from the folder that `ocloc` ran in.
+fn read_assembly(folder: &Path) -> io::Result<BTreeMap<String, String>> {
+    let mut texts = BTreeMap::new();
+    for entry in folder.read_dir()? {
+        let entry = entry?;
+        if let Some(name) = kernel_name(&entry.file_name().to_string_lossy()) {
+            texts.insert(name.into(), tool::read(&entry.path())?);
+        }
+    }
+    // `ocloc` exits with success even when its decoding library is missing.
+    if texts.is_empty() {
+        return Err(io::Error::other("it wrote no assembly"));
+    }
+    Ok(texts)
 }
 
 /// The kernel whose assembly `ocloc` writes to this file.
@@ -54,34 +65,76 @@ fn kernel_name(file: &str) -> Option<&str> {
 }
 
 pub(super) fn list(name: &str, text: &str, dump: &mut Dump) {
-    let mut functions = Functions::default();
-    let lines = &mut functions.entry(name).lines;
-    for line in text.lines() {
-        let line = squeeze(line);
-        if let Some(label) = line.strip_suffix(':') {
-            lines.push(Line::Label(label.into()));
-        } else if !line.is_empty() {
-            lines.push(Line::Instruction(line));
-        }
-    }
+    let lines = text
+        .lines()
+        .map(collapse_spaces)
+        .filter(|line| !line.is_empty());
+    let lines = lines.map(|line| match line.strip_suffix(':') {
+        Some(label) => Line::Label(label.into()),
+        None => Line::Instruction(line),
+    });
+    let function = Function {
+        lines: lines.collect(),
+        calls: Vec::new(),
+    };
+    let functions = Functions::from([(name.into(), function)]);
     if let Some(kernel) = dump.kernel(name) {
         kernel.listing = Listing::new(&SYNTAX, &functions, &[name]);
     }
 }
 
-pub(super) fn figures(info: &str, dump: &mut Dump) {
-    for record in &yaml::records(info, "kernels:") {
-        let Some(kernel) = record.text("name").and_then(|name| dump.kernel(name)) else {
+/// The YAML in a zebin's `.ze_info` section. It leaves out a figure that is zero.
+#[derive(Deserialize)]
+struct Metadata {
+    #[serde(default)]
+    kernels: Vec<KernelMetadata>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct KernelMetadata {
+    name: String,
+    execution_env: ExecutionEnv,
+    user_attributes: UserAttributes,
+    per_thread_memory_buffers: Vec<MemoryBuffer>,
+}
+
+#[derive(Default, Deserialize)]
+struct ExecutionEnv {
+    grf_count: Option<u64>,
+    simd_size: Option<u64>,
+    slm_size: Option<u64>,
+    spill_size: Option<u64>,
+}
+
+#[derive(Default, Deserialize)]
+struct UserAttributes {
+    reqd_work_group_size: Option<[u64; 3]>,
+}
+
+#[derive(Deserialize)]
+struct MemoryBuffer {
+    r#type: String,
+    size: Option<u64>,
+}
+
+pub(super) fn add_metadata(yaml: &str, dump: &mut Dump) -> Result<(), String> {
+    let metadata: Metadata = yaml_serde::from_str(yaml.trim_end_matches('\0'))
+        .map_err(|error| format!("the kernels' metadata is malformed: {error}"))?;
+    for record in metadata.kernels {
+        let Some(kernel) = dump.kernel(&record.name) else {
             continue;
         };
-        // A figure that is zero is left out. Older compilers give only the scratch space.
-        let spill = record
-            .number("spill_size")
-            .or(record.size_after("type", "scratch"));
-        kernel.spill_bytes = spill.or(Some(0));
-        kernel.local_bytes = record.number("slm_size").or(Some(0));
-        kernel.registers = record.number("grf_count");
-        kernel.work_group_multiple = record.number("simd_size");
-        kernel.required_work_group = record.triple("reqd_work_group_size");
+        let env = record.execution_env;
+        // Older compilers give no spill size, only that of the scratch space which holds spills.
+        let mut buffers = record.per_thread_memory_buffers.iter();
+        let scratch = buffers.find(|buffer| buffer.r#type == "scratch");
+        let scratch_size = scratch.and_then(|buffer| buffer.size);
+        kernel.spill_bytes = env.spill_size.or(scratch_size).or(Some(0));
+        kernel.local_bytes = env.slm_size.or(Some(0));
+        kernel.registers = env.grf_count;
+        kernel.work_group_multiple = env.simd_size;
+        kernel.required_work_group = record.user_attributes.reqd_work_group_size;
     }
+    Ok(())
 }

@@ -1,4 +1,4 @@
-//! Knows each binary format by its bytes.
+//! Recognises a binary's format from its bytes. Each format has a file with `is` and `decode`.
 
 mod amdgpu;
 mod bitcode;
@@ -16,8 +16,6 @@ pub(crate) use pocl::bitcode as pocl_bitcode;
 type Decode = fn(&[u8], &mut Dump) -> Result<(), String>;
 type Recognise = fn(&[u8]) -> bool;
 
-const MALFORMED: &str = "the binary is malformed; binary.bin holds it raw";
-
 const FORMATS: [(&str, Recognise, Decode); 8] = [
     ("pocl", pocl::is, pocl::decode),
     ("cubin", cubin::is, cubin::decode),
@@ -30,7 +28,7 @@ const FORMATS: [(&str, Recognise, Decode); 8] = [
 ];
 
 /// The name of a binary's format, and its decoder.
-pub(super) fn of(binary: &[u8]) -> (&'static str, Decode) {
+pub(super) fn detect(binary: &[u8]) -> (&'static str, Decode) {
     match FORMATS.iter().find(|(_, is, _)| is(binary)) {
         Some(&(name, _, decode)) => (name, decode),
         None => ("unknown", |_, _| {
@@ -41,13 +39,13 @@ pub(super) fn of(binary: &[u8]) -> (&'static str, Decode) {
 
 #[cfg(fuzzing)]
 pub(super) fn fuzz(text: &str, bytes: &[u8], dump: &mut Dump) {
-    let elf = super::elf::Elf::parse(bytes);
+    let elf = super::elf::Elf::parse(bytes).ok();
     let functions = super::objdump::parse(text, elf.as_ref());
-    amdgpu::figures(text, dump);
-    let names = functions.names("kernel", |_| true);
-    amdgpu::list(&functions, &names[..names.len().min(4)], dump);
+    let _ = amdgpu::add_metadata(text, dump);
+    let names: Vec<_> = functions.keys().take(4).map(String::as_str).collect();
+    amdgpu::list(&functions, &names, dump);
     cubin::list(text, elf.as_ref(), dump);
-    intel_gpu::figures(text, dump);
+    let _ = intel_gpu::add_metadata(text, dump);
     intel_gpu::list("kernel", text, dump);
     spirv::list(text, dump);
     bitcode::without_temporary_names(text);

@@ -2,7 +2,6 @@
 //! kernel that ends with its shared libraries.
 
 use super::{Dump, bitcode};
-use crate::collections::split;
 use crate::dump::listing::Listing;
 use crate::dump::objdump;
 use crate::env;
@@ -28,11 +27,12 @@ pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
     let mut files = Vec::new();
     let complete = read(binary, &mut files).is_some();
     for &(path, bytes) in &files {
-        let decoded = match split(&String::from_utf8_lossy(path), '/')[..] {
+        let path = String::from_utf8_lossy(path);
+        let decoded = match path.split('/').collect::<Vec<_>>()[..] {
             ["", "program.bc"] => bitcode::decode(bytes, dump),
             ["", kernel, size, file]
                 if file.ends_with(".so")
-                    && (size == GENERAL || split(&asked, ',').contains(&size)) =>
+                    && (size == GENERAL || asked.split(',').any(|asked| asked == size)) =>
             {
                 library(kernel, size, bytes, dump)
             }
@@ -64,7 +64,7 @@ fn library(name: &str, size: &str, bytes: &[u8], dump: &mut Dump) -> Result<(), 
         return Err(format!("PoCL's library for `{name}` is malformed"));
     };
     if size != GENERAL {
-        kernel.variants.push((size.into(), listing));
+        kernel.variants.insert(size.into(), listing);
         return Ok(());
     }
     listing.remarks = REMARKS.to_vec();
@@ -75,7 +75,7 @@ fn library(name: &str, size: &str, bytes: &[u8], dump: &mut Dump) -> Result<(), 
         && let Some(copy) = list(format!("_pocl_kernel_{name}"))
         && copy.has_lines()
     {
-        kernel.take_lines(copy);
+        kernel.merge_source_lines(copy);
     }
     Ok(())
 }

@@ -3,13 +3,11 @@
 use super::Dump;
 
 pub(super) fn is(binary: &[u8]) -> bool {
-    for line in String::from_utf8_lossy(binary).lines() {
-        let line = line.trim();
-        if !line.is_empty() && !line.starts_with("//") {
-            return line.starts_with(".version");
-        }
-    }
-    false
+    String::from_utf8_lossy(binary)
+        .lines()
+        .map(str::trim)
+        .find(|line| !line.is_empty() && !line.starts_with("//"))
+        .is_some_and(|line| line.starts_with(".version"))
 }
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {

@@ -1,7 +1,8 @@
 //! SPIR-V, bare or after one of rusticl's headers. rusticl gives out nothing lower.
 
+use std::collections::{HashMap, HashSet};
+
 use super::Dump;
-use crate::collections::{Table, split};
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax};
 use crate::dump::tool::{INPUT, SPIRV_DIS};
 
@@ -19,8 +20,7 @@ fn module(binary: &[u8]) -> Option<&[u8]> {
         [1, 0, 0, 0, ..] => 12,
         _ => 0,
     };
-    let module = binary.get(start..)?;
-    module.starts_with(MAGIC).then_some(module)
+    binary.get(start..).filter(|rest| rest.starts_with(MAGIC))
 }
 
 pub(super) fn is(binary: &[u8]) -> bool {
@@ -40,17 +40,15 @@ pub(super) fn add_text(module: &[u8], dump: &mut Dump) -> Result<String, String>
 }
 
 pub(super) fn list(text: &str, dump: &mut Dump) {
-    let (mut functions, mut current) = (Functions::default(), None);
-    // The ids of kernels' functions and of files' names, each with that name.
-    let (mut entries, mut strings) = (Vec::new(), Vec::new());
-    for line in text.lines() {
-        let line = line.trim();
-        let quoted = || split(line, '"').get(1).copied().unwrap_or("");
-        let words = split(line, ' ');
+    let (mut functions, mut entries, mut strings) = (Functions::new(), Vec::new(), HashMap::new());
+    let mut current = None;
+    for line in text.lines().map(str::trim) {
+        let quoted = line.split('"').nth(1).unwrap_or_default();
+        let words: Vec<_> = line.split(' ').collect();
         match words[..] {
-            ["OpEntryPoint", _, id, ..] => entries.push((id, quoted())),
-            [id, "=", "OpString", ..] => strings.push((id, quoted())),
-            [id, "=", "OpFunction", ..] => current = Some(functions.entry(id)),
+            ["OpEntryPoint", _, id, ..] => entries.push((quoted, id)),
+            [id, "=", "OpString", ..] => drop(strings.insert(id, quoted)),
+            [id, "=", "OpFunction", ..] => current = Some(functions.entry(id.into()).or_default()),
             _ => {}
         }
         let Some(function) = &mut current else {
@@ -58,11 +56,8 @@ pub(super) fn list(text: &str, dump: &mut Dump) {
         };
         match words[..] {
             ["OpLine", file, number, ..] => {
-                if let Some(&(_, file)) = strings.iter().find(|string| string.0 == file)
-                    && let Ok(number) = number.parse()
-                {
-                    function.lines.push(Line::Source(file.into(), number));
-                }
+                let place = strings.get(file).zip(number.parse().ok());
+                (function.lines).extend(place.map(|(&file, line)| Line::Source(file.into(), line)));
                 continue;
             }
             [_, "=", "OpFunctionCall", _, callee, ..] => function.calls.push(callee.into()),
@@ -70,50 +65,43 @@ pub(super) fn list(text: &str, dump: &mut Dump) {
         }
         function.lines.push(Line::Instruction(line.into()));
         if line == "OpFunctionEnd" {
-            rename(function);
             current = None;
         }
     }
-    for &(id, name) in &entries {
+    functions.values_mut().for_each(renumber_ids);
+    for (name, id) in entries {
         if let Some(kernel) = dump.kernel(name)
             && let Some(entry) = functions.get(id)
         {
-            let (lines, calls) = (entry.lines.clone(), entry.calls.clone());
-            let named = functions.entry(name);
-            (named.lines, named.calls) = (lines, calls);
+            functions.insert(name.into(), entry.clone());
             kernel.listing = Listing::new(&SYNTAX, &functions, &[name]);
         }
     }
 }
 
-/// Numbers ids within the function, so that an edit to another leaves its text alone.
-fn rename(Function { lines, calls, .. }: &mut Function) {
-    let (mut own, mut numbers, mut counts) = (Table::new(), Table::new(), Table::new());
-    for line in &*lines {
-        if let Line::Instruction(text) = line
-            && let Some((id, _)) = text.split_once(" = ")
-        {
-            own.insert(id.into(), own.len());
-        }
-    }
-    for line in lines {
-        let Line::Instruction(text) = line else {
-            continue;
-        };
-        let mut new = String::new();
-        for word in text.split(' ') {
+/// Numbers ids from 1 within the function, so that an edit to another function does not change this one's text.
+fn renumber_ids(function: &mut Function) {
+    let (mut names, mut counts) = (HashMap::new(), HashMap::new());
+    let texts = function.lines.iter_mut().filter_map(|line| match line {
+        Line::Instruction(text) => Some(text),
+        _ => None,
+    });
+    let texts: Vec<_> = texts.collect();
+    let results = texts.iter().flat_map(|text| text.split_once(" = "));
+    let own: HashSet<_> = results.map(|(id, _)| id.to_owned()).collect();
+    for text in texts {
+        let words = text.split(' ').map(|word| {
             let stem = word.trim_end_matches(|c: char| c == '_' || c.is_ascii_digit());
-            if (stem != "%" && !own.contains_key(word)) || calls.iter().any(|call| call == word) {
-                new = new + " " + word;
-                continue;
+            if (stem != "%" && !own.contains(word)) || function.calls.iter().any(|f| f == word) {
+                return word.to_owned();
             }
-            if !numbers.contains_key(word) {
-                let count = counts.get(stem).unwrap_or(&0) + 1;
-                counts.insert(stem.into(), count);
-                numbers.insert(word.into(), count);
-            }
-            new += &format!(" {stem}.{}", numbers[word]);
-        }
-        *text = new[1..].into();
+            let new = names.entry(word.to_owned()).or_insert_with(|| {
+                let count = counts.entry(stem.to_owned()).or_insert(0);
+                *count += 1;
+                format!("{stem}.{count}")
+            });
+            new.clone()
+        });
+        *text = words.collect::<Vec<_>>().join(" ");
     }
 }

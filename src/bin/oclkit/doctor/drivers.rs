@@ -1,15 +1,16 @@
 //! The loader, each installed driver alone, and each of its devices.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
-use super::{Report, probe};
-use crate::output::items;
+use super::probe::{self, DeviceInfo};
+use super::report::Report;
 
 const REPAIR: &str = "reinstall this driver, or remove it from the loader's list";
 
-pub fn check(report: &mut Report, limit: Duration) {
+pub fn check(report: &mut Report, timeout: Duration) {
     let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
     let mut paths = maps
         .lines()
@@ -17,7 +18,7 @@ pub fn check(report: &mut Report, limit: Duration) {
     let loader = paths.find(|path| path.contains("/libOpenCL."));
     report.ok("loader", loader.unwrap_or("the system's"));
 
-    let (mut working, mut seen) = (0, Vec::new());
+    let (mut working, mut seen) = (0, HashSet::new());
     for (subject, library) in installed() {
         let library = match library {
             Ok(library) => library,
@@ -26,10 +27,10 @@ pub fn check(report: &mut Report, limit: Duration) {
                 continue;
             }
         };
-        let ask = |check, what: &str| probe::ask(check, what, library.as_deref(), limit);
-        let name = library.as_deref().unwrap_or_default();
-        let devices = match ask("devices", name) {
-            Ok(devices) => items(&devices),
+        let library = library.as_deref();
+        let name = library.unwrap_or_default();
+        let devices: Vec<DeviceInfo> = match probe::ask("devices", name, library, timeout) {
+            Ok(devices) => devices,
             Err(error) => {
                 report.problem(&subject, error, REPAIR);
                 continue;
@@ -47,22 +48,24 @@ pub fn check(report: &mut Report, limit: Duration) {
         }
         report.ok(&subject, format!("{name} loads"));
         for device in devices {
-            let text = |field| device[field].as_str().unwrap_or_default();
-            if seen.contains(&device["id"]) {
+            if !seen.insert(device.id.clone()) {
                 continue;
             }
-            seen.push(device["id"].clone());
-            match ask("run", text("id")) {
-                Ok(_) => {
+            match probe::ask("run", &device.id, library, timeout) {
+                Ok(()) => {
                     working += 1;
+                    let gl = match device.shares_with_gl {
+                        true => "its driver offers GL sharing",
+                        false => "GL objects are copied",
+                    };
                     report.ok(
-                        text("shown"),
-                        format!("builds and runs a kernel; {}", text("gl")),
+                        &device.description,
+                        format!("builds and runs a kernel; {gl}"),
                     );
                 }
                 Err(error) => {
                     let fix = "update its driver, or choose another device with OCLKIT_DEVICE";
-                    report.problem(text("shown"), error, fix);
+                    report.problem(&device.description, error, fix);
                 }
             }
         }
@@ -74,7 +77,9 @@ pub fn check(report: &mut Report, limit: Duration) {
     }
 }
 
-/// Where the loader finds each driver, and its library. Without `.icd` files, all are one.
+/// Each driver's `.icd` file or variable, and the library that it names.
+///
+/// Windows and macOS have no such files, so their drivers are checked together, with no library.
 fn installed() -> Vec<(String, Result<Option<String>, String>)> {
     if cfg!(any(windows, target_vendor = "apple")) {
         return vec![("drivers".into(), Ok(None))];

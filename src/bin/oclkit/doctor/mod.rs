@@ -2,17 +2,16 @@
 
 mod drivers;
 mod probe;
+mod report;
 
-use std::fmt::Display;
-use std::fs;
 use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result};
 use indicatif::HumanBytes;
 use oclkit::{Cache, CacheMode};
-use serde_json::{Value, json};
 
-use crate::output::{print, print_json};
+use crate::output::describe;
+use report::Report;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -27,43 +26,19 @@ pub struct Args {
     probe: Vec<String>,
 }
 
-/// The findings so far. A `note` is worth knowing; a `problem` fails the command.
-#[derive(Default)]
-struct Report(Vec<Value>);
-
-impl Report {
-    fn add(&mut self, status: &str, subject: &str, finding: impl Display, fix: Option<&str>) {
-        let finding = finding.to_string();
-        (self.0)
-            .push(json!({ "status": status, "subject": subject, "finding": finding, "fix": fix }));
-    }
-
-    fn ok(&mut self, subject: &str, finding: impl Display) {
-        self.add("ok", subject, finding, None);
-    }
-
-    fn note(&mut self, subject: &str, finding: impl Display, fix: &str) {
-        self.add("note", subject, finding, Some(fix));
-    }
-
-    fn problem(&mut self, subject: &str, finding: impl Display, fix: &str) {
-        self.add("problem", subject, finding, Some(fix));
-    }
-}
-
 pub fn run(args: &Args) -> Result<()> {
     if let [check, subject] = &args.probe[..] {
         return probe::serve(check, subject);
     }
     let mut report = Report::default();
-    let limit = Duration::from_secs(args.timeout.into());
-    drivers::check(&mut report, limit);
+    let timeout = Duration::from_secs(args.timeout.into());
+    drivers::check(&mut report, timeout);
     if let Err(error) = cache(&mut report) {
         let fix = "set OCLKIT_CACHE_DIR to a folder that you can write, and check the other OCLKIT_CACHE variables";
-        report.problem("cache", format!("{error:#}"), fix);
+        report.problem("cache", describe(&error), fix);
     }
-    match probe::ask("gl", "", None, limit) {
-        Ok(Value::String(systems)) if !systems.is_empty() => report.ok("OpenGL", systems),
+    match probe::ask::<String>("gl", "", None, timeout) {
+        Ok(systems) if !systems.is_empty() => report.ok("OpenGL", systems),
         other => {
             let finding = other.err().unwrap_or("no GL library loads".into());
             report.note(
@@ -82,30 +57,7 @@ pub fn run(args: &Args) -> Result<()> {
             }
         }
     }
-
-    let problems = report
-        .0
-        .iter()
-        .filter(|row| row["status"] == "problem")
-        .count();
-    if args.json {
-        print_json(report.0)?;
-    } else {
-        for row in &report.0 {
-            let text = |field| row[field].as_str().unwrap_or_default();
-            print(format_args!(
-                "{:7} {}: {}",
-                text("status"),
-                text("subject"),
-                text("finding")
-            ))?;
-            if row["fix"].is_string() {
-                print(format_args!("        -> {}", text("fix")))?;
-            }
-        }
-    }
-    ensure!(problems == 0, "problems found: {problems}");
-    Ok(())
+    report.finish(args.json)
 }
 
 fn cache(report: &mut Report) -> Result<()> {
@@ -117,11 +69,8 @@ fn cache(report: &mut Report) -> Result<()> {
     };
     if cache.mode() == CacheMode::On {
         let nearest = folder.ancestors().find(|above| above.exists());
-        let trial =
-            (nearest.unwrap_or(folder)).join(format!("oclkit-doctor-{}", std::process::id()));
-        if let Err(error) = fs::File::create_new(&trial).and_then(|_| fs::remove_file(&trial)) {
-            anyhow::bail!("{} cannot be written: {error}", folder.display());
-        }
+        tempfile::tempfile_in(nearest.unwrap_or(folder))
+            .with_context(|| format!("{} cannot be written", folder.display()))?;
     }
     let entries = cache.entries()?;
     let size = HumanBytes(entries.iter().map(|entry| entry.size).sum());

@@ -6,18 +6,28 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use oclkit::ocl::Buffer;
 use oclkit::{BufferExt, CacheMode, Error, OpenCl};
-use serde_json::{Value, json};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use wait_timeout::ChildExt;
 
 use crate::child;
+use crate::output::describe;
+
+/// One item of the answer to the check `devices`.
+#[derive(Deserialize, Serialize)]
+pub struct DeviceInfo {
+    pub id: String,
+    pub description: String,
+    pub shares_with_gl: bool,
+}
 
 /// The child's answer, or what went wrong. It sees only the driver in `library`, if one is given.
-pub fn ask(
+pub fn ask<T: DeserializeOwned + Send + 'static>(
     check: &str,
     subject: &str,
     library: Option<&str>,
-    limit: Duration,
-) -> Result<Value, String> {
+    timeout: Duration,
+) -> Result<T, String> {
     let run = || {
         let mut command = child::oclkit()?;
         command.args(["doctor", "--probe", check, subject]);
@@ -37,37 +47,31 @@ pub fn ask(
             .stderr(Stdio::null())
             .spawn()?;
         let output = child.stdout.take().context("no pipe")?;
-        let answer = std::thread::spawn(|| child::answers(output).next());
-        let Some(status) = child.wait_timeout(limit)? else {
+        let answer = std::thread::spawn(|| child::answers::<Result<T, String>>(output).next());
+        let Some(status) = child.wait_timeout(timeout)? else {
             // It is not waited for: a process that hangs in the kernel may never die.
             child.kill()?;
-            anyhow::bail!("it gave no answer in {} s", limit.as_secs());
+            anyhow::bail!("it gave no answer in {} s", timeout.as_secs());
         };
         let answer = answer.join().ok().flatten().filter(|_| status.success());
-        let mut answer = answer.with_context(|| format!("it crashed ({status})"))?;
-        ensure!(
-            answer["error"].is_null(),
-            "{}",
-            answer["error"].as_str().unwrap_or_default()
-        );
-        Ok(answer["result"].take())
+        answer.with_context(|| format!("it crashed ({status})"))
     };
-    run().map_err(|error| format!("{error:#}"))
+    run().map_err(|error| describe(&error))?
 }
 
+/// Does the check that `ask` started this process for.
 pub fn serve(check: &str, subject: &str) -> Result<()> {
-    let result = match check {
-        "devices" => devices(subject),
-        "run" => run_a_kernel(subject).map(|()| Value::Null),
-        _ => Ok(oclkit::gl::window_systems().join(", ").into()),
-    };
-    Ok(child::answer(&match result {
-        Ok(result) => json!({ "result": result }),
-        Err(error) => json!({ "error": format!("{error:#}") }),
-    })?)
+    fn answer(result: Result<impl Serialize>) -> Result<()> {
+        Ok(child::answer(&result.map_err(|error| describe(&error)))?)
+    }
+    match check {
+        "devices" => answer(devices(subject)),
+        "run" => answer(run_a_kernel(subject)),
+        _ => answer(Ok(oclkit::gl::window_systems().join(", "))),
+    }
 }
 
-fn devices(library: &str) -> Result<Value> {
+fn devices(library: &str) -> Result<Vec<DeviceInfo>> {
     if !library.is_empty() {
         // SAFETY: this runs the driver's start-up code, as the loader is about to.
         let loaded = unsafe { libloading::Library::new(library) };
@@ -77,12 +81,10 @@ fn devices(library: &str) -> Result<Value> {
         Err(Error::NoDriver { .. }) => Vec::new(),
         devices => devices?,
     };
-    let rows = devices.iter().map(|device| {
-        let gl = match oclkit::gl::offers_sharing(device) {
-            true => "its driver offers GL sharing",
-            false => "GL objects are copied",
-        };
-        json!({ "id": device.id, "shown": device.to_string(), "gl": gl })
+    let rows = devices.iter().map(|device| DeviceInfo {
+        id: device.id.clone(),
+        description: device.to_string(),
+        shares_with_gl: oclkit::gl::offers_sharing(device),
     });
     Ok(rows.collect())
 }

@@ -1,0 +1,68 @@
+//! The names of a dump's files.
+
+use std::collections::HashSet;
+
+use super::listing::Listing;
+use super::{Dump, KernelDump};
+
+pub(super) const MANIFEST: &str = "manifest.json";
+pub(super) const KERNELS: &str = "kernels";
+/// A name is cut after this many bytes.
+const MAX_NAME: usize = 100;
+
+/// Turns any text into a file name that every system accepts.
+pub(super) fn sanitize(name: &str) -> String {
+    let plain: String = name
+        .char_indices()
+        .take_while(|&(offset, _)| offset < MAX_NAME)
+        .map(|(_, c)| {
+            if c.is_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect();
+    // Windows keeps these names for devices, whatever extension follows.
+    match plain.to_ascii_lowercase().as_bytes() {
+        b"" | b"aux" | b"con" | b"nul" | b"prn" => plain + "_",
+        [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9'] => plain + "_",
+        _ => plain,
+    }
+}
+
+/// The path of a listing in its dump.
+pub(super) fn kernel_file(stem: &str, listing: &Listing) -> String {
+    format!("{KERNELS}/{stem}.{}", listing.syntax.extension)
+}
+
+impl Dump {
+    /// Each kernel, and the stem of its files' names. Stems differ even where case is ignored.
+    pub(super) fn kernels_with_stems(&self) -> impl Iterator<Item = (&KernelDump, String)> {
+        let mut taken = HashSet::new();
+        self.kernels.iter().enumerate().map(move |(index, kernel)| {
+            let stem = sanitize(&kernel.name);
+            match taken.insert(stem.to_lowercase()) {
+                true => (kernel, stem),
+                false => (kernel, format!("{stem}+{index}")),
+            }
+        })
+    }
+
+    /// The path and contents of each source, binary and listing.
+    pub(super) fn all_files(&self) -> Vec<(String, &[u8])> {
+        let mut files: Vec<_> = (self.sources.iter().chain(&self.files))
+            .map(|file| (file.name.clone(), file.bytes.as_slice()))
+            .collect();
+        for (kernel, stem) in self.kernels_with_stems() {
+            if let Some(listing) = &kernel.listing {
+                files.push((kernel_file(&stem, listing), listing.text.as_bytes()));
+            }
+            for (suffix, listing) in &kernel.variants {
+                let stem = format!("{stem}.{}", sanitize(suffix));
+                files.push((kernel_file(&stem, listing), listing.text.as_bytes()));
+            }
+        }
+        files
+    }
+}

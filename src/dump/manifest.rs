@@ -1,0 +1,74 @@
+//! `manifest.json`: a dump's figures, notes and list of files.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use super::Dump;
+use super::layout::kernel_file;
+
+#[derive(Deserialize, Serialize)]
+pub(super) struct Manifest {
+    program: String,
+    device: Option<String>,
+    format: String,
+    kernels: Vec<Kernel>,
+    notes: Vec<String>,
+    pub files: Vec<String>,
+}
+
+#[derive(Deserialize, Serialize)]
+struct Kernel {
+    name: String,
+    file: Option<String>,
+    instructions: Option<u64>,
+    registers: Option<u64>,
+    spill_bytes: Option<u64>,
+    private_bytes: Option<u64>,
+    local_bytes: Option<u64>,
+    max_work_group: Option<u64>,
+    work_group_multiple: Option<u64>,
+    required_work_group: Option<[u64; 3]>,
+}
+
+impl Manifest {
+    fn to_json(&self) -> String {
+        serde_json::to_string_pretty(self).expect("strings and numbers always serialise") + "\n"
+    }
+}
+
+impl Dump {
+    /// The text of `manifest.json`: the kernels' figures, the notes and the names of the files.
+    pub fn manifest(&self) -> String {
+        let kernels = self.kernels_with_stems().map(|(kernel, stem)| Kernel {
+            name: kernel.name.clone(),
+            file: kernel
+                .listing
+                .as_ref()
+                .map(|listing| kernel_file(&stem, listing)),
+            instructions: kernel.instructions,
+            registers: kernel.registers,
+            spill_bytes: kernel.spill_bytes,
+            private_bytes: kernel.private_bytes,
+            local_bytes: kernel.local_bytes,
+            max_work_group: kernel.max_work_group,
+            work_group_multiple: kernel.work_group_multiple,
+            required_work_group: kernel.required_work_group,
+        });
+        let manifest = Manifest {
+            program: self.name.clone(),
+            device: self.device.clone(),
+            format: self.format.into(),
+            kernels: kernels.collect(),
+            notes: self.notes.clone(),
+            files: self.all_files().into_iter().map(|(path, _)| path).collect(),
+        };
+        manifest.to_json()
+    }
+}
+
+impl fmt::Debug for Dump {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.manifest())
+    }
+}
