@@ -1,12 +1,20 @@
-//! Private folders, and names that no other process or thread uses.
+//! Private temporary folders, and names that no other process or thread uses.
 //!
-//! `tempfile` does this too, but would add its own dependencies to every user's build.
+//! A process holds a lock on each of its scratch folders. The lock ends with the
+//! process, however that ends, so a later process can tell which folders to remove.
 
+use std::fs::{self, File};
 use std::hash::{BuildHasher, RandomState};
-use std::path::{Path, PathBuf};
-use std::{fs, io};
+use std::io;
+use std::path::Path;
+use std::sync::Once;
+
+use tempfile::TempDir;
 
 use crate::error::{At, Result};
+
+const PREFIX: &str = ".oclkit-scratch-";
+const RANDOM_LETTERS: usize = 16;
 
 /// Sixteen random hexadecimal digits.
 pub(crate) fn nonce() -> String {
@@ -24,31 +32,61 @@ pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
 /// The path as text, if it needs no quoting in an option string.
 pub(crate) fn plain(path: &Path) -> Option<&str> {
     let text = path.to_str()?;
-    let is_plain = |b: &u8| b.is_ascii_alphanumeric() || b"/._-+".contains(b);
-    text.as_bytes().iter().all(is_plain).then_some(text)
+    let is_plain = |b: u8| b.is_ascii_alphanumeric() || b"/._-+".contains(&b);
+    text.bytes().all(is_plain).then_some(text)
 }
 
 /// A temporary folder, removed when this is dropped.
-pub(crate) struct Scratch(PathBuf);
+pub(crate) struct Scratch {
+    folder: TempDir,
+    /// `None` where folders cannot be locked, as on Windows.
+    _lock: Option<File>,
+}
 
 impl Scratch {
+    /// Makes one in the system's temporary folder. On Unix its path is [`plain`].
     pub fn new() -> Result<Self> {
+        static SWEEP: Once = Once::new();
         let mut base = std::env::temp_dir();
         if cfg!(unix) && (plain(&base).is_none() || base.is_relative()) {
             base = "/tmp".into();
         }
-        let folder = base.join(&*format!("oclkit-{}", nonce()));
-        create_private(&folder).at(&folder)?;
-        Ok(Self(folder))
+        SWEEP.call_once(|| sweep(&base));
+        Self::new_in(&base)
+    }
+
+    pub fn new_in(parent: &Path) -> Result<Self> {
+        let mut builder = tempfile::Builder::new();
+        builder.prefix(PREFIX).rand_bytes(RANDOM_LETTERS);
+        #[cfg(unix)]
+        builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        loop {
+            let folder = builder.tempdir_in(parent).at(parent)?;
+            let lock = File::open(&folder).and_then(|file| file.lock().map(|()| file));
+            // Another process's sweep may have removed it before it was locked.
+            if folder.path().try_exists().at(parent)? {
+                let _lock = lock.ok();
+                return Ok(Self { folder, _lock });
+            }
+        }
     }
 
     pub fn path(&self) -> &Path {
-        &self.0
+        self.folder.path()
     }
 }
 
-impl Drop for Scratch {
-    fn drop(&mut self) {
-        let _ = fs::remove_dir_all(self.path());
+/// Removes the scratch folders in `parent` whose processes are dead.
+pub(crate) fn sweep(parent: &Path) {
+    for entry in parent.read_dir().into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let random = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
+        if random.is_some_and(|letters| letters.len() == RANDOM_LETTERS)
+            && entry.file_type().is_ok_and(|kind| kind.is_dir())
+            && let Ok(folder) = File::open(entry.path())
+            && folder.try_lock().is_ok()
+        {
+            let _ = fs::remove_dir_all(entry.path());
+        }
     }
 }

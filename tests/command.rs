@@ -61,6 +61,10 @@ fn devices_are_ranked_on_debians_drivers_beside_broken_ones() {
         summary(&mut devices(&["--device", id.as_str().unwrap()])),
         expect(false)
     );
+    let rows = json(&mut devices(&[]));
+    assert_eq!([&rows[0]["index"], &rows[1]["index"]], [0, 1]);
+    let text = String::from_utf8(exits(0, &mut devices(&[])).stdout).unwrap();
+    assert_has(text, &["(--device 0)\n", "(--device 1)\n"]);
     let unmet = stderr(1, &mut devices(&["--device", "pocl", "--vendor", "Mesa"]));
     assert_has(unmet, &["`pocl`", "`Mesa`", "llvmpipe", "Portable"]);
 }

@@ -180,6 +180,93 @@ fn programs_of_one_name_keep_their_own_folders_and_still_run() {
 }
 
 #[test]
+fn long_kernel_names_get_their_listings() {
+    let names = [
+        "k".repeat(60),
+        "k".repeat(120) + "a",
+        "k".repeat(120) + "b",
+        "k_workgroup".into(),
+    ];
+    let source = names
+        .each_ref()
+        .map(|name| kernel_of("7").replace(" k(", &format!(" {name}(")));
+    let sandbox = Sandbox::new();
+    let builder = sandbox.cl().program().source("k.cl", source.concat());
+    let dump = builder
+        .build()
+        .unwrap()
+        .inspect(&plain())
+        .unwrap()
+        .remove(0);
+    assert_eq!(dump.kernels.len(), names.len(), "{dump:?}");
+    for name in &names {
+        assert_has(assembly(&dump, name), &[name]);
+    }
+    assert!(
+        dump.notes.iter().all(|note| note.contains("llvm-dis")),
+        "{dump:?}"
+    );
+    let folder = dump.write(sandbox.path("out")).unwrap();
+    assert_eq!(
+        folder.join("kernels").read_dir().unwrap().count(),
+        names.len()
+    );
+}
+
+#[test]
+fn programs_whose_names_clash_get_a_folder_each_from_several_processes() {
+    let sandbox = Sandbox::new();
+    let long: Vec<_> = (0..6)
+        .map(|n| format!("{}{n}.cl", "p".repeat(100)))
+        .collect();
+    let same = ["a/k.cl", "b/k.cl", "K.cl"].map(String::from);
+    let runs = [
+        (&long[..], &["dump", "--no-source", "-o", "out"][..], 6),
+        (&same, &["build"], 9),
+    ];
+    for (files, command, folders) in runs {
+        for (number, file) in files.iter().enumerate() {
+            sandbox.write(file, kernel_of(&number.to_string()));
+        }
+        let mut oclkit = sandbox.oclkit(command);
+        if command == ["build"] {
+            oclkit.env("OCLKIT_DUMP_DIR", "out");
+        }
+        exits(0, oclkit.arg("-j2").args(files));
+        assert_eq!(sandbox.path("out").read_dir().unwrap().count(), folders);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn a_source_from_a_pipe_is_dumped_beside_files() {
+    let sandbox = Sandbox::new();
+    sandbox.write("b.cl", kernel_of("2"));
+    let (reader, mut writer) = std::io::pipe().unwrap();
+    std::io::Write::write_all(&mut writer, kernel_of("1").as_bytes()).unwrap();
+    drop(writer);
+    let mut dump = sandbox.oclkit(&[
+        "dump",
+        "--no-source",
+        "-j2",
+        "/dev/stdin",
+        "b.cl",
+        "-o",
+        "out",
+    ]);
+    let rows = json(dump.stdin(reader));
+    assert_eq!(
+        [&rows[0]["folder"], &rows[1]["folder"]],
+        ["out/stdin", "out/b"]
+    );
+    assert!(rows[0]["manifest"]["kernels"][0]["instructions"].as_u64() > Some(1));
+    assert_has(
+        &texts(&sandbox.path("out/stdin"))["source.cl"],
+        &["*out = 1"],
+    );
+}
+
+#[test]
 fn the_variable_dumps_hits_and_a_failed_dump_fails_no_build() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cl", kernel_of("7"));

@@ -1,105 +1,136 @@
-//! Writes a dump's files, and none outside its folder.
+//! Chooses a dump's folder, and writes it so that a failure at any point loses nothing.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::time::{Duration, Instant};
 
-use super::layout::{KERNELS, MANIFEST, sanitize};
-use super::manifest::Manifest;
-use super::{BINARY, Dump, OPTIONS};
-use crate::error::{At, Error, Result};
-use crate::hash::{Digest, Hasher};
+use super::Dump;
+use super::layout::{BINARY, CHECKSUMS, KERNELS, MANIFEST, OPTIONS};
+use super::ownership::{Checksums, Contents};
+use crate::error::{At, Result};
+use crate::hash::{self, Digest};
+use crate::scratch::{self, Scratch};
 use crate::sync::lock;
+
+/// How long to wait for another process that is writing a dump in the same place.
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 impl Dump {
     /// Writes the files into a folder under `parent` that is named after the program, and returns it.
     ///
-    /// They replace those of an earlier run. Within one process, different
-    /// programs of one name get the folders `NAME`, `NAME-2` and so on.
+    /// They replace those of an earlier dump, and nothing else: if any other file is in the
+    /// way, this fails and changes nothing. Within one process, different programs of one
+    /// name get the folders `NAME`, `NAME-2` and so on.
     pub fn write(&self, parent: impl AsRef<Path>) -> Result<PathBuf> {
         self.write_under(parent.as_ref())
     }
 
     pub(crate) fn write_under(&self, parent: &Path) -> Result<PathBuf> {
-        /// Each folder that this process has written, in lower case, and what is in it.
-        static OWNERS: Mutex<Vec<(String, Digest)>> = Mutex::new(Vec::new());
-        let mut owners = lock(&OWNERS);
-        fs::create_dir_all(parent).at(parent)?;
-        let real = parent.canonicalize().at(parent)?;
-        let stem = Path::new(&self.name).file_stem().unwrap_or_default();
-        let stem = sanitize(&stem.to_string_lossy());
-        let (identity, mut name) = (self.identity(), stem.clone());
-        for number in 2..usize::MAX {
-            let key = real.join(&*name).to_string_lossy().to_lowercase();
-            match owners.iter().find(|owner| owner.0 == key) {
-                Some((_, owner)) if *owner != identity => name = format!("{stem}-{number}"),
-                Some(_) => break,
-                None => {
-                    owners.push((key, identity));
-                    break;
-                }
-            }
+        let here = if parent == Path::new("") {
+            Path::new(".")
+        } else {
+            parent
+        };
+        fs::create_dir_all(here).at(parent)?;
+        let folder = parent.join(self.claim_name(&here.canonicalize().at(parent)?));
+        let _lock = lock_folder(here);
+
+        let manifest = self.manifest();
+        let mut files = self.all_files();
+        files.push((MANIFEST.into(), manifest.as_bytes()));
+        let new = Checksums::of(&files);
+        let contents = Contents::read(&folder)?;
+        let old = contents
+            .map(|contents| contents.replaceable(&new))
+            .transpose()?;
+
+        // Nothing is in the way. The files are first written aside, on the same file system.
+        scratch::sweep(here);
+        scratch::sweep(&folder);
+        let scratch = Scratch::new_in(if old.is_some() { &folder } else { here })?;
+        let staged = scratch.path().join("dump");
+        fs::create_dir_all(staged.join(KERNELS)).at(&folder)?;
+        for (path, bytes) in &files {
+            fs::write(staged.join(path), bytes).at(&folder.join(path))?;
         }
-        let folder = parent.join(&*name);
-        self.write_files(&folder)?;
+        fs::write(staged.join(CHECKSUMS), new.to_text()).at(&folder)?;
+        match old {
+            Some(old) => replace(&folder, &old, &staged, &new)?,
+            None => fs::rename(&staged, &folder).at(&folder)?,
+        }
         Ok(folder)
     }
 
-    /// Stands for what was built. Drivers put temporary names in binaries, so source comes first.
+    /// The first of `NAME`, `NAME-2` and so on that no other program of this process has in `parent`.
+    fn claim_name(&self, parent: &Path) -> String {
+        /// The program in each folder. Names are in lower case, as some file systems ignore case.
+        static OWNERS: Mutex<BTreeMap<PathBuf, Digest>> = Mutex::new(BTreeMap::new());
+        let (stem, identity) = (self.folder_name(), self.identity());
+        let mut owners = lock(&OWNERS);
+        let numbered = (2_u64..).map(|number| format!("{stem}-{number}"));
+        std::iter::once(stem.clone())
+            .chain(numbered)
+            .find(|name| {
+                *owners
+                    .entry(parent.join(name.to_lowercase()))
+                    .or_insert(identity)
+                    == identity
+            })
+            .expect("the numbers do not run out")
+    }
+
+    /// Tells programs apart. Drivers put temporary names in binaries, so the source is used where there is one.
     fn identity(&self) -> Digest {
-        let mut hasher = Hasher::default();
-        for source in &self.sources {
-            hasher.item(&source.bytes);
-        }
         let file = if self.sources.is_empty() {
             BINARY
         } else {
             OPTIONS
         };
-        hasher.item(self.file(file).unwrap_or_default());
-        hasher.item(self.device.as_deref().unwrap_or("").as_bytes());
-        hasher.finish()
-    }
-
-    /// Writing through a link would change what it points to, so links are replaced.
-    fn write_files(&self, folder: &Path) -> Result<()> {
-        let real_folder = |folder: &Path| {
-            if folder.is_symlink() {
-                fs::remove_file(folder).at(folder)?;
-            }
-            fs::create_dir_all(folder).at(folder)
-        };
-        real_folder(folder)?;
-        real_folder(&folder.join(KERNELS))?;
-        let is_ours = remove_earlier(folder).is_some();
-        let manifest = self.manifest();
-        // The manifest comes first, so that a dump that is cut short is still known as ours.
-        let mut files = self.all_files();
-        files.insert(0, (MANIFEST.into(), manifest.as_bytes()));
-        for (name, _) in &files {
-            let path = folder.join(name.as_str());
-            if !is_ours && path.is_file() && !path.is_symlink() {
-                let problem = "is no part of an earlier dump; choose another folder";
-                return Err(Error::Invalid(format!("{} {problem}", path.display())));
-            }
-        }
-        for &(ref name, bytes) in &files {
-            let path = &*folder.join(name.as_str());
-            let _ = fs::remove_file(path);
-            fs::write(path, bytes).at(path)?;
-        }
-        Ok(())
+        let device = self.device.as_deref().unwrap_or_default();
+        let mut parts = vec![
+            self.name.as_bytes(),
+            device.as_bytes(),
+            self.file(file).unwrap_or_default(),
+        ];
+        parts.extend(self.sources.iter().map(|source| source.bytes.as_slice()));
+        hash::list(&parts)
     }
 }
 
-/// Removes what the last manifest lists, so that a kernel that is gone leaves no listing.
-fn remove_earlier(folder: &Path) -> Option<()> {
-    let manifest: Manifest = serde_json::from_slice(&fs::read(folder.join(MANIFEST)).ok()?).ok()?;
-    for path in &manifest.files {
-        let name = path.strip_prefix(&*format!("{KERNELS}/")).unwrap_or(path);
-        if matches!(Path::new(name).file_name(), Some(last) if last == name) {
-            let _ = fs::remove_file(&*folder.join(path));
-        }
+/// Swaps the `old` files in a folder for the `staged` ones, and leaves all others where they are.
+///
+/// The manifest goes first and comes last, so a folder that has one holds a whole dump.
+/// In between, the checksums cover both sets, so the next dump can clear up after a kill.
+fn replace(folder: &Path, old: &Checksums, staged: &Path, new: &Checksums) -> Result<()> {
+    let both = staged.with_file_name(CHECKSUMS);
+    fs::write(&both, old.union(new).to_text()).at(folder)?;
+    fs::create_dir_all(folder.join(KERNELS)).at(folder)?;
+    fs::rename(&both, folder.join(CHECKSUMS)).at(folder)?;
+
+    let (manifest, others): (Vec<_>, Vec<_>) = old.paths().partition(|&path| path == MANIFEST);
+    for path in manifest
+        .into_iter()
+        .chain(others)
+        .map(|path| folder.join(path))
+    {
+        fs::remove_file(&path).at(&path)?;
     }
-    Some(())
+    let others = new.paths().filter(|&path| path != MANIFEST);
+    for path in others.chain([CHECKSUMS, MANIFEST]) {
+        let target = folder.join(path);
+        fs::rename(staged.join(path), &target).at(&target)?;
+    }
+    Ok(())
+}
+
+/// Makes threads and processes take turns, where the system can lock a folder.
+fn lock_folder(folder: &Path) -> Option<File> {
+    let (file, start) = (File::open(folder).ok()?, Instant::now());
+    while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < LOCK_TIMEOUT
+    {
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Some(file)
 }

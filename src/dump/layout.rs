@@ -1,17 +1,24 @@
 //! The names of a dump's files.
 
 use std::collections::HashSet;
+use std::path::Path;
+
+use sha2::{Digest, Sha256};
 
 use super::listing::Listing;
 use super::{Dump, KernelDump};
 
 pub(super) const MANIFEST: &str = "manifest.json";
+/// It is text, but it differs whenever a binary does, so `diff -x '*bin'` should skip it too.
+pub(super) const CHECKSUMS: &str = "checksums.bin";
+pub(super) const BINARY: &str = "binary.bin";
+pub(crate) const OPTIONS: &str = "options.txt";
 pub(super) const KERNELS: &str = "kernels";
 /// A name is cut after this many bytes.
 const MAX_NAME: usize = 100;
 
 /// Turns any text into a file name that every system accepts.
-pub(super) fn sanitize(name: &str) -> String {
+fn sanitize(name: &str) -> String {
     let plain: String = name
         .char_indices()
         .take_while(|&(offset, _)| offset < MAX_NAME)
@@ -36,7 +43,31 @@ pub(super) fn kernel_file(stem: &str, listing: &Listing) -> String {
     format!("{KERNELS}/{stem}.{}", listing.syntax.extension)
 }
 
+/// Whether this is the name of a file that a dump may have beside its manifest.
+pub(super) fn is_program_file(name: &str) -> bool {
+    let (stem, extension) = name.split_once('.').unwrap_or_default();
+    // The texts of a linked program begin with `linked0-` and so on.
+    let unlinked = stem.rsplit_once('-').filter(|_| stem.starts_with("linked"));
+    match (unlinked.map_or(stem, |(_, stem)| stem), extension) {
+        ("source", "cl") | ("build", "log") | ("program", "ptx" | "cubin" | "ll" | "spvasm") => {
+            true
+        }
+        (header, "h") => header.starts_with("oclkit_input_"),
+        _ => [BINARY, CHECKSUMS, OPTIONS].contains(&name),
+    }
+}
+
 impl Dump {
+    /// The program's name without its extension. A name that is cut ends in a hash of the whole.
+    pub(super) fn folder_name(&self) -> String {
+        let stem = Path::new(&self.name).file_stem().unwrap_or_default();
+        let (name, whole) = (sanitize(&stem.to_string_lossy()), stem.as_encoded_bytes());
+        if whole.len() <= MAX_NAME {
+            return name;
+        }
+        format!("{name}-{}", hex::encode(&Sha256::digest(whole)[..4]))
+    }
+
     /// Each kernel, and the stem of its files' names. Stems differ even where case is ignored.
     pub(super) fn kernels_with_stems(&self) -> impl Iterator<Item = (&KernelDump, String)> {
         let mut taken = HashSet::new();

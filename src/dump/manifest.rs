@@ -1,11 +1,12 @@
 //! `manifest.json`: a dump's figures, notes and list of files.
 
+use std::collections::HashSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::Dump;
-use super::layout::kernel_file;
+use super::layout::{BINARY, CHECKSUMS, KERNELS, is_program_file, kernel_file};
 
 #[derive(Deserialize, Serialize)]
 pub(super) struct Manifest {
@@ -14,7 +15,7 @@ pub(super) struct Manifest {
     format: String,
     kernels: Vec<Kernel>,
     notes: Vec<String>,
-    pub files: Vec<String>,
+    files: Vec<String>,
 }
 
 #[derive(Deserialize, Serialize)]
@@ -32,6 +33,24 @@ struct Kernel {
 }
 
 impl Manifest {
+    /// The files that a manifest lists, if a dump could have written exactly this text.
+    pub fn files_if_genuine(text: &str) -> Option<Vec<String>> {
+        let manifest: Self = serde_json::from_str(text).ok()?;
+        let listings = manifest
+            .kernels
+            .iter()
+            .filter_map(|kernel| kernel.file.as_deref());
+        let stems: HashSet<_> = listings.filter_map(|path| path.split('.').next()).collect();
+        let is_dumped = |path: &String| match path.split_once('.') {
+            Some((stem, _)) if stem.starts_with(KERNELS) => stems.contains(stem),
+            _ => is_program_file(path),
+        };
+        let genuine = manifest.to_json() == text
+            && manifest.files.iter().any(|path| path == BINARY)
+            && manifest.files.iter().all(is_dumped);
+        genuine.then_some(manifest.files)
+    }
+
     fn to_json(&self) -> String {
         serde_json::to_string_pretty(self).expect("strings and numbers always serialise") + "\n"
     }
@@ -55,13 +74,14 @@ impl Dump {
             work_group_multiple: kernel.work_group_multiple,
             required_work_group: kernel.required_work_group,
         });
+        let files = self.all_files().into_iter().map(|(path, _)| path);
         let manifest = Manifest {
             program: self.name.clone(),
             device: self.device.clone(),
             format: self.format.into(),
             kernels: kernels.collect(),
             notes: self.notes.clone(),
-            files: self.all_files().into_iter().map(|(path, _)| path).collect(),
+            files: files.chain([CHECKSUMS.into()]).collect(),
         };
         manifest.to_json()
     }

@@ -10,6 +10,7 @@ mod layout;
 mod listing;
 mod manifest;
 mod objdump;
+mod ownership;
 mod source_lines;
 mod table;
 mod tool;
@@ -18,12 +19,11 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 pub(crate) use format::pocl_bitcode;
+use layout::BINARY;
+pub(crate) use layout::OPTIONS;
 use listing::Listing;
 use source_lines::SourceLines;
 pub use tool::{Disassembler, disassemblers};
-
-const BINARY: &str = "binary.bin";
-pub(crate) const OPTIONS: &str = "options.txt";
 
 /// What a dump holds. The default is every kernel, with source lines.
 #[derive(Clone, Debug, Default)]

@@ -43,10 +43,12 @@ pub fn run(args: &Args) -> Result<()> {
 
     let bar = progress(files.len());
     let (mut rows, mut misses) = (BTreeMap::new(), Vec::new());
+    let dumps = std::env::var_os("OCLKIT_DUMP_DIR").is_some();
+    let alone = files.len() == 1 || (dumps && workers::dump_names_clash(files));
     // Hits are loaded here, which is quicker than starting a worker.
     for (index, file) in files.iter().enumerate() {
         bar.set_message(file.display().to_string());
-        if files.len() == 1 || !workers::can_read(file) {
+        if alone || !workers::can_read(file) {
             rows.insert(index, build(index));
         } else if let Some(hit) = program(index).and_then(|p| Ok(p.cached()?)).transpose() {
             rows.insert(index, Row::new(&cl, file, hit));

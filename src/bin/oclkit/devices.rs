@@ -19,22 +19,27 @@ pub struct Args {
 pub fn run(args: &Args) -> Result<()> {
     let mut devices = oclkit::devices()?;
     let selected = args.device.builder().candidates()?.remove(0);
-    // A card's second driver is listed only when it is asked for.
+    // A card's second driver is listed only when it is asked for, and has no number.
+    let ranked = devices.len();
+    let numbers = (0..).map(|index| (index < ranked).then_some(index));
     if !devices.contains(&selected) {
         devices.push(selected.clone());
     }
     if args.json {
-        let rows = devices
-            .iter()
-            .map(|device| Row::new(device, *device == selected));
+        let rows = numbers
+            .zip(&devices)
+            .map(|(index, device)| Row::new(index, device, *device == selected));
         return print_json(&rows.collect::<Vec<_>>());
     }
-    for device in &devices {
+    for (index, device) in numbers.zip(&devices) {
         let mark = if *device == selected { '*' } else { ' ' };
         let Device { id, name, .. } = device;
+        let number = index
+            .map(|index| format!("  (--device {index})"))
+            .unwrap_or_default();
         let (major, minor) = device.version;
         print(format_args!(
-            "{mark} {id}  {name}\n    {} {}, OpenCL {major}.{minor}\n    {}",
+            "{mark} {id}  {name}{number}\n    {} {}, OpenCL {major}.{minor}\n    {}",
             device.platform, device.driver_version, device.reason
         ))?;
     }
@@ -43,6 +48,7 @@ pub fn run(args: &Args) -> Result<()> {
 
 #[derive(Serialize)]
 struct Row<'a> {
+    index: Option<usize>,
     id: &'a str,
     name: &'a str,
     platform: &'a str,
@@ -60,8 +66,9 @@ struct Row<'a> {
 }
 
 impl<'a> Row<'a> {
-    fn new(device: &'a Device, selected: bool) -> Self {
+    fn new(index: Option<usize>, device: &'a Device, selected: bool) -> Self {
         Self {
+            index,
             id: &device.id,
             name: &device.name,
             platform: &device.platform,

@@ -76,15 +76,8 @@ pub fn run(args: &Args) -> Result<()> {
     if args.worker.is_some() {
         return workers::serve(work);
     }
-    // Only this process can read its pipes, and keep apart the folders of files with one name.
-    let mut names = HashSet::new();
-    let shareable = files.iter().all(|file| {
-        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
-        let name = stem
-            .replace(|c: char| !c.is_alphanumeric(), "")
-            .to_lowercase();
-        workers::can_read(file) && names.insert(name)
-    });
+    let shareable =
+        files.iter().all(|file| workers::can_read(file)) && !workers::dump_names_clash(files);
     let (device, jobs) = match (shareable && files.len() > 1).then(open) {
         Some(Ok(cl)) => (&*cl.device().id, args.build.jobs),
         _ => ("", 1.try_into().ok()),

@@ -3,10 +3,10 @@
 //! A worker is this command again, with `--worker`. It reads a file's number on
 //! each line, and answers with one line of JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 use std::num::NonZero;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::Mutex;
 use std::thread;
@@ -20,6 +20,18 @@ use crate::child;
 /// Whether a worker would read the same bytes. A pipe can be read only once, by this process.
 pub fn can_read(file: &Path) -> bool {
     file.is_file() && !file.starts_with("/dev")
+}
+
+/// Whether two of the files may be dumped under one name, as `a/k.cl` and `b/K.cl` are.
+///
+/// The library gives such programs a folder each, but only if one process dumps them all.
+pub fn dump_names_clash(files: &[PathBuf]) -> bool {
+    let names = files.iter().map(|file| {
+        let stem = file.file_stem().unwrap_or_default().to_string_lossy();
+        stem.replace(|c: char| !c.is_alphanumeric(), "")
+            .to_lowercase()
+    });
+    names.collect::<HashSet<_>>().len() < files.len()
 }
 
 pub fn serve<T: Serialize>(work: impl Fn(usize) -> T) -> Result<()> {

@@ -2,6 +2,7 @@
 //! kernel that ends with its shared libraries.
 
 use super::{Dump, bitcode};
+use crate::dump::elf::Elf;
 use crate::dump::listing::Listing;
 use crate::dump::objdump;
 use crate::env;
@@ -30,11 +31,11 @@ pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
         let path = String::from_utf8_lossy(path);
         let decoded = match path.split('/').collect::<Vec<_>>()[..] {
             ["", "program.bc"] => bitcode::decode(bytes, dump),
-            ["", kernel, size, file]
+            ["", _kernel, size, file]
                 if file.ends_with(".so")
                     && (size == GENERAL || asked.split(',').any(|asked| asked == size)) =>
             {
-                library(kernel, size, bytes, dump)
+                library(size, bytes, dump)
             }
             _ => Ok(()),
         };
@@ -53,7 +54,20 @@ pub(crate) fn bitcode(archive: &[u8]) -> Option<&[u8]> {
     bitcode::is(bytes).then_some(bytes)
 }
 
-fn library(name: &str, size: &str, bytes: &[u8], dump: &mut Dump) -> Result<(), String> {
+/// Adds the code in one kernel's shared library, which is for work-groups of this `size`.
+fn library(size: &str, bytes: &[u8], dump: &mut Dump) -> Result<(), String> {
+    // PoCL 7 shortens a long name in the library's path, so it is taken from the entry point.
+    let name = Elf::parse(bytes)?
+        .symbols()
+        .iter()
+        .filter_map(|symbol| {
+            symbol
+                .name
+                .strip_prefix("_pocl_kernel_")?
+                .strip_suffix("_workgroup")
+        })
+        .max_by_key(|name| name.len())
+        .ok_or("one of PoCL's libraries is malformed: it has no kernel")?;
     let Some(kernel) = dump.kernel(name) else {
         return Ok(());
     };
