@@ -1,9 +1,9 @@
 //! The only reader of environment variables. An empty variable counts as unset.
 
 use std::ffi::OsString;
+use std::fmt::Display;
 use std::path::PathBuf;
 
-use crate::collections::sort;
 use crate::error::{Error, Result};
 
 fn get(name: &str) -> Option<OsString> {
@@ -19,30 +19,24 @@ pub(crate) fn text(name: &str) -> Option<String> {
 }
 
 /// What the caller chose, or else the variable's value as `parse` reads it.
-pub(crate) fn setting<T>(
+pub(crate) fn setting<T, E: Display>(
     chosen: Option<T>,
     name: &str,
-    parse: fn(&str) -> Result<T>,
+    parse: impl Fn(&str) -> Result<T, E>,
 ) -> Result<Option<T>> {
     let (None, Some(value)) = (&chosen, text(name)) else {
         return Ok(chosen);
     };
-    match parse(&value) {
-        Ok(value) => Ok(Some(value)),
-        Err(problem) => Err(Error::Invalid(format!("{name}={value}: {problem}"))),
-    }
+    let invalid = |problem| Error::Invalid(format!("{name}={value}: {problem}"));
+    parse(&value).map(Some).map_err(invalid)
 }
 
 /// `NAME=value` for each variable whose name `wanted` accepts, sorted.
 pub(crate) fn matching(wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let mut found = Vec::new();
-    for (name, value) in std::env::vars_os() {
-        if let Some(name) = name.to_str()
-            && wanted(name)
-        {
-            found.push(format!("{name}={}", value.display()));
-        }
-    }
-    sort(&mut found, &String::cmp);
+    let mut found: Vec<_> = std::env::vars_os()
+        .filter(|(name, _)| name.to_str().is_some_and(&wanted))
+        .map(|(name, value)| format!("{}={}", name.display(), value.display()))
+        .collect();
+    found.sort();
     found
 }

@@ -1,7 +1,6 @@
 //! SHA-256, of bytes and of lists of them.
 
-use sha2::Sha256;
-use sha2::digest::{FixedOutput, Output, Update};
+use sha2::{Digest as _, Sha256};
 
 pub(crate) type Digest = [u8; 32];
 
@@ -20,17 +19,15 @@ impl Hasher {
     }
 
     pub fn finish(self) -> Digest {
-        self.0.finalize_fixed().into()
+        self.0.finalize().into()
     }
 }
 
 pub(crate) fn bytes(bytes: &[u8]) -> Digest {
-    let mut hasher = Hasher::default();
-    hasher.bytes(bytes);
-    hasher.finish()
+    Sha256::digest(bytes).into()
 }
 
-pub(crate) fn list(items: &[impl AsRef<[u8]>]) -> Digest {
+pub(crate) fn list(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Digest {
     let mut hasher = Hasher::default();
     for item in items {
         hasher.item(item.as_ref());
@@ -40,5 +37,5 @@ pub(crate) fn list(items: &[impl AsRef<[u8]>]) -> Digest {
 
 /// Sixty-four lower-case digits.
 pub(crate) fn hex(digest: &Digest) -> String {
-    format!("{:x}", Output::<Sha256>::from(*digest))
+    hex::encode(digest)
 }

@@ -32,7 +32,6 @@
 //! [`log`] and never prints.
 
 // Each module imports only from those above it.
-mod collections;
 mod hash;
 mod signature;
 mod sync;
@@ -44,11 +43,13 @@ mod scratch;
 
 mod source;
 mod sys;
+mod vendor;
 
 mod cache;
 mod device;
 mod dump;
 
+mod compiler;
 mod context;
 
 mod memory;

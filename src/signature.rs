@@ -14,6 +14,20 @@ pub(crate) struct Param {
     /// As the source spells it, typedefs unresolved: `float4*`, `real`.
     pub type_name: String,
     pub name: String,
+    /// Whether it is a pointer to `const` or a read-only image. It is false where that is not known.
+    pub read_only: bool,
+    /// What the compiler says of the value's type, or of the type that a pointer points to.
+    /// Only names that the source defines are looked up.
+    pub resolved: Option<Resolved>,
+}
+
+/// What a typedef, struct, union or enum is on the device.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Resolved {
+    pub size: u64,
+    pub align: u64,
+    /// The scalar or vector that it stands for, such as `float4`, if it is one.
+    pub number: Option<String>,
 }
 
 /// How an argument is passed. The numbers are part of the cache's format.
@@ -54,12 +68,7 @@ impl fmt::Display for Param {
 
 impl fmt::Display for Signature {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}(", self.name)?;
-        let mut comma = "";
-        for param in &self.params {
-            write!(f, "{comma}{param}")?;
-            comma = ", ";
-        }
-        f.write_str(")")
+        let params: Vec<_> = self.params.iter().map(Param::to_string).collect();
+        write!(f, "{}({})", self.name, params.join(", "))
     }
 }

@@ -2,14 +2,16 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
+use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::store::{ENTRY, path};
+use super::entry::{Index, encode};
+use super::files::{self, ENTRY, path};
 use super::*;
-use crate::signature::{Kind, Param, Signature};
+use crate::signature::{Kind, Param, Resolved, Signature};
 use crate::source::{Root, Sources, Unit};
 
 fn cache(folder: &Path, max_size: u64) -> Cache {
@@ -25,23 +27,47 @@ fn entry(number: usize, size: usize) -> Entry {
         kind: Kind::Global,
         type_name: "float*".into(),
         name: "x".into(),
+        read_only: true,
+        resolved: Some(Resolved {
+            size: 16,
+            align: 8,
+            number: Some("float4".into()),
+        }),
     };
     let kernel = Signature {
         name: format!("k{number}"),
         params: vec![param],
     };
     Entry {
-        kernels: vec![kernel],
-        portable: vec![number as u8; size],
-        native: vec![7; 9],
-        log: "log".into(),
-        ..Entry::default()
+        metadata: Metadata {
+            kernels: vec![kernel],
+            log: "log".into(),
+            defines: "N=1".into(),
+            types_resolved: true,
+            ..Metadata::default()
+        },
+        binaries: Binaries {
+            portable: vec![number as u8; size],
+            native: Some(vec![7; 9]),
+        },
+    }
+}
+
+impl Entry {
+    fn encode(&self, key: &Key) -> Vec<u8> {
+        encode(key, &self.metadata, &self.binaries)
+    }
+}
+
+impl Claim<'_> {
+    fn put_entry(&self, entry: &Entry) -> Result<(), String> {
+        self.put(&entry.metadata, &entry.binaries)
     }
 }
 
 fn put(cache: &Cache, number: usize, size: usize) {
     let claim = cache.claim(&key(number)).unwrap();
-    claim.put(&entry(number, size)).unwrap();
+    claim.put_entry(&entry(number, size)).unwrap();
 }
 
 fn files(folder: &Path) -> usize {
@@ -62,11 +88,11 @@ macro_rules! changes_the_key {
 }
 changes_the_key! {
     compiler: "a newer driver",
-    variables: &["POCL_EXTRA_BUILD_FLAGS=-DX".into()],
+    settings: &["POCL_EXTRA_BUILD_FLAGS=-DX".into()],
     source: [1; 32],
     flags: &["-cl-mad-enable".into()],
     link_flags: &["-cl-finite-math-only".into()],
-    linked: &[key(1).0],
+    linked: &[key(1)],
     target: "object",
 }
 
@@ -118,18 +144,19 @@ fn a_version_1_cache_opens_whole() {
     assert_eq!(listed.len(), 2);
     for found in listed {
         let key = Key::parse(found.path.file_stem().unwrap().to_str().unwrap()).unwrap();
-        let entry = store::open(cache.dir().unwrap(), &key, false)
+        let Entry { metadata, binaries } = files::open(cache.dir().unwrap(), &key, false)
             .and_then(Index::with_binaries)
             .unwrap();
         let signature = "saxpy(global float* y, global float* x, float a)";
-        assert_eq!(entry.kernels[0].to_string(), signature);
-        let (start, native): (&[u8], &[u8]) = match entry.device.starts_with("llvmpipe") {
+        assert_eq!(metadata.kernels[0].to_string(), signature);
+        let (start, native): (&[u8], &[u8]) = match metadata.device.starts_with("llvmpipe") {
             true => (b"\x01\0\0\0", b""),
             false => (b"BC\xC0\xDE", b"poclbin"),
         };
-        assert!(entry.portable.starts_with(start) && entry.native.starts_with(native));
+        assert!(binaries.portable.starts_with(start));
+        assert!(binaries.native.unwrap_or_default().starts_with(native));
         assert_eq!(
-            (&*entry.program, found.native),
+            (&*metadata.program, found.native),
             ("saxpy.cl", !native.is_empty())
         );
     }
@@ -153,15 +180,15 @@ fn a_thousand_damaged_entries_are_refused_and_replaced() {
             4 => bytes[at..].fill(0),
             5 => random.fill(&mut bytes),
             6 => bytes = entry(2, 300).encode(&key(2 + at)),
-            _ => bytes[8] = random.u8(2..),
+            _ => bytes[8] = random.u8(3..),
         }
         fs::write(&file, bytes).unwrap();
         assert_eq!(cache.get(&key(1)), None, "round {round}");
-        let sound = entry(1, 300).kernels;
+        let sound = entry(1, 300).metadata;
         assert!(
             cache
                 .peek(&key(1))
-                .is_none_or(|index| index.entry.kernels == sound)
+                .is_none_or(|index| index.metadata == sound)
         );
         put(&cache, 1, 300);
         assert_eq!(cache.get(&key(1)), Some(entry(1, 300)));
@@ -181,7 +208,7 @@ fn the_least_recently_used_go_first() {
     put(&cache, 4, 1000);
     let kept = (0..5).filter(|&number| cache.get(&key(number)).is_some());
     assert_eq!(kept.collect::<Vec<_>>(), [0, 3, 4]);
-    let too_large = cache.claim(&key(9)).unwrap().put(&entry(9, 9000));
+    let too_large = cache.claim(&key(9)).unwrap().put_entry(&entry(9, 9000));
     assert!(too_large.unwrap_err().contains("cap"));
 }
 
@@ -243,7 +270,7 @@ fn other_process() {
         loop {
             let claim = cache.claim(&key(1)).unwrap();
             println!("\nwriting");
-            claim.put(&entry).unwrap();
+            claim.put_entry(&entry).unwrap();
         }
     }
     for number in 0..20 {
@@ -252,7 +279,7 @@ fn other_process() {
             cache.get(&key(number)).or_else(|| {
                 std::io::stdout().write_all(b"\ncompiled\n").unwrap();
                 std::thread::sleep(Duration::from_millis(5));
-                claim.put(&entry(number, 50_000)).unwrap();
+                claim.put_entry(&entry(number, 50_000)).unwrap();
                 cache.get(&key(number))
             })
         });

@@ -5,9 +5,10 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use super::store::{self, ENTRY, LOCK, Lock, PART};
-use super::{Cache, CacheMode, Entry, Key};
-use crate::collections::sort;
+use super::entry::Entry;
+use super::files::{self, ENTRY, LOCK, Lock, PART};
+use super::key::Key;
+use super::settings::{Cache, CacheMode};
 use crate::error::{At, Error, Result};
 use crate::sync::lock;
 
@@ -23,6 +24,8 @@ pub struct CacheEntry {
     pub used: SystemTime,
     /// The program's name.
     pub program: String,
+    /// Its defines, which tell variants of one file apart.
+    pub defines: String,
     /// The device's name.
     pub device: String,
     /// Whether it holds machine code beside the portable form.
@@ -42,7 +45,7 @@ pub struct Removed {
 }
 
 /// A file of ours.
-struct Found {
+struct CacheFile {
     key: Key,
     path: PathBuf,
     size: u64,
@@ -52,45 +55,53 @@ struct Found {
 #[derive(Default)]
 struct Listing {
     /// Least recently used first.
-    entries: Vec<Found>,
+    entries: Vec<CacheFile>,
     /// Locks and unfinished entries, whose builders may be alive or dead.
-    working: Vec<Found>,
+    leftovers: Vec<CacheFile>,
 }
 
 impl Cache {
     /// How many entries there are, and their size in bytes. None is read.
     pub fn usage(&self) -> Result<(usize, u64)> {
         let entries = self.list()?.entries;
-        Ok((entries.len(), size(&entries)))
+        Ok((entries.len(), entries.iter().map(|e| e.size).sum()))
     }
 
     /// Reads and verifies every entry. The least recently used comes first.
     pub fn entries(&self) -> Result<Vec<CacheEntry>> {
-        let mut entries = Vec::new();
-        for found in &self.list()?.entries {
+        let describe = |found: CacheFile| {
             let (entry, damage) = match found.read() {
                 Ok(entry) => (entry, None),
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                Err(error) => (Entry::default(), Some(format!("{error}"))),
+                Err(error) if error.kind() == ErrorKind::NotFound => return None,
+                Err(error) => (Entry::default(), Some(error.to_string())),
             };
-            entries.push(CacheEntry {
-                path: found.path.clone(),
+            Some(CacheEntry {
+                path: found.path,
                 size: found.size,
                 used: found.used,
-                native: !entry.native.is_empty(),
-                program: entry.program,
-                device: entry.device,
+                native: entry.binaries.native.is_some(),
+                program: entry.metadata.program,
+                defines: entry.metadata.defines,
+                device: entry.metadata.device,
                 damage,
-            });
-        }
-        Ok(entries)
+            })
+        };
+        Ok(self
+            .list()?
+            .entries
+            .into_iter()
+            .filter_map(describe)
+            .collect())
     }
 
     /// Removes damaged entries, what dead builders left, and the least recently
     /// used entries beyond the cap.
     pub fn prune(&self) -> Result<Removed> {
-        let damaged =
-            |found: &Found| matches!(found.read(), Err(e) if e.kind() == ErrorKind::InvalidData);
+        let damaged = |found: &CacheFile| {
+            found
+                .read()
+                .is_err_and(|e| e.kind() == ErrorKind::InvalidData)
+        };
         Ok(self.shrink(self.max_size, self.max_size, damaged)?.0)
     }
 
@@ -103,110 +114,91 @@ impl Cache {
     /// on its first write, and again when it has used a small share of the room that was left.
     pub(super) fn note_written(&self, bytes: u64) {
         let mut allowance = lock(&self.allowance);
-        if bytes <= *allowance {
-            *allowance -= bytes;
-            return;
-        }
-        let floor = (self.max_size - self.max_size / 10).max(bytes);
-        *allowance = match self.shrink(self.max_size, floor, |_| false) {
-            Ok((_, size)) => self.max_size.saturating_sub(size) / 64,
-            Err(_) => 0,
-        };
+        *allowance = allowance.checked_sub(bytes).unwrap_or_else(|| {
+            let floor = (self.max_size - self.max_size / 10).max(bytes);
+            let shrunk = self.shrink(self.max_size, floor, |_| false);
+            shrunk.map_or(0, |(_, size)| self.max_size.saturating_sub(size) / 64)
+        });
     }
 
-    /// Removes the `doomed`; then, if more than `cap` is left, evicts down to `floor`.
+    /// Removes the `unwanted`; then, if more than `cap` is left, evicts down to `floor`.
     /// Also returns the size that is left.
-    fn shrink(&self, cap: u64, floor: u64, doomed: fn(&Found) -> bool) -> Result<(Removed, u64)> {
+    fn shrink(
+        &self,
+        cap: u64,
+        floor: u64,
+        unwanted: impl Fn(&CacheFile) -> bool,
+    ) -> Result<(Removed, u64)> {
         if self.mode == CacheMode::ReadOnly {
             return Err(Error::Invalid("the cache is read-only".into()));
         }
-        let Listing { entries, working } = self.list()?;
-        for found in &working {
+        let Listing { entries, leftovers } = self.list()?;
+        for found in leftovers {
             // A builder that is alive holds the lock. Dropping ours removes its file.
             if let Ok(Some(_lock)) = Lock::take(found.folder(), &found.key, Duration::ZERO) {
-                let _ = fs::remove_file(&*found.path);
+                let _ = fs::remove_file(&found.path);
             }
         }
-        let (mut removed, mut failure, mut left) = (Removed::default(), None, size(&entries));
-        let mut remove = |found: &Found| match fs::remove_file(&*found.path) {
-            Ok(()) => {
-                removed.entries += 1;
-                removed.bytes += found.size;
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => failure = Some(Error::io(&found.path, error)),
-        };
-        let mut kept = Vec::new();
-        for found in &entries {
-            if doomed(found) {
-                remove(found);
-                left -= found.size;
-            } else {
-                kept.push(found);
-            }
-        }
-        let target = if left > cap { floor } else { left };
-        for found in &kept {
-            if left > target {
-                remove(found);
-                left -= found.size;
+        let (unwanted, kept): (Vec<_>, Vec<_>) = entries.into_iter().partition(unwanted);
+        let mut size: u64 = kept.iter().map(|found| found.size).sum();
+        let target = if size > cap { floor } else { size };
+        let evicted = kept.iter().take_while(|found| {
+            let over = size > target;
+            size -= if over { found.size } else { 0 };
+            over
+        });
+        let (mut removed, mut failure) = (Removed::default(), None);
+        for found in unwanted.iter().chain(evicted) {
+            match fs::remove_file(&found.path) {
+                Ok(()) => {
+                    removed.entries += 1;
+                    removed.bytes += found.size;
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => failure = Some(Error::io(&found.path, error)),
             }
         }
-        match failure {
-            Some(error) => Err(error),
-            None => Ok((removed, left)),
-        }
+        failure.map_or(Ok((removed, size)), Err)
     }
 
     fn list(&self) -> Result<Listing> {
         let mut listing = Listing::default();
-        let files = match self.dir() {
-            Some(folder) if folder.exists() => folder.read_dir().at(folder)?,
-            _ => return Ok(listing),
+        let Some(folder) = self.dir().filter(|folder| folder.exists()) else {
+            return Ok(listing);
         };
-        for file in files {
-            let Ok(file) = file else { continue };
+        for file in folder.read_dir().at(folder)?.flatten() {
             let name = file.file_name();
-            let Some((key, ending)) = name.to_str().unwrap_or("").split_once('.') else {
+            let Some((key, ending)) = name.to_str().and_then(|name| name.split_once('.')) else {
                 continue;
             };
-            let list = match ending.rsplit_once('.').unwrap_or(("", ending)).1 {
+            let list = match ending.rsplit('.').next() {
                 _ if ending == ENTRY => &mut listing.entries,
-                LOCK | PART => &mut listing.working,
+                Some(LOCK | PART) => &mut listing.leftovers,
                 _ => continue,
             };
-            if let (Some(key), Ok(facts)) = (Key::parse(key), file.metadata())
-                && !facts.is_dir()
-            {
-                list.push(Found {
-                    key,
-                    path: file.path(),
-                    size: facts.len(),
-                    used: facts.modified().unwrap_or(SystemTime::UNIX_EPOCH),
-                });
-            }
+            let metadata = file.metadata().ok().filter(|metadata| !metadata.is_dir());
+            list.extend(
+                Key::parse(key)
+                    .zip(metadata)
+                    .map(|(key, metadata)| CacheFile {
+                        key,
+                        path: file.path(),
+                        size: metadata.len(),
+                        used: metadata.modified().unwrap_or(SystemTime::UNIX_EPOCH),
+                    }),
+            );
         }
-        sort(&mut listing.entries, &|a, b| {
-            a.used.cmp(&b.used).then(a.key.0[..].cmp(&b.key.0))
-        });
+        listing.entries.sort_by_key(|found| (found.used, found.key));
         Ok(listing)
     }
 }
 
-fn size(entries: &[Found]) -> u64 {
-    let mut size = 0;
-    for found in entries {
-        size += found.size;
-    }
-    size
-}
-
-impl Found {
+impl CacheFile {
     fn folder(&self) -> &Path {
         self.path.parent().unwrap_or(&self.path)
     }
 
     fn read(&self) -> io::Result<Entry> {
-        store::open(self.folder(), &self.key, false)?.with_binaries()
+        files::open(self.folder(), &self.key, false)?.with_binaries()
     }
 }

@@ -1,64 +1,74 @@
 //! Asking the drivers what they have. A broken or empty one is passed over.
 
+use std::collections::HashMap;
+
 use ocl::core::{DeviceId, PlatformId};
 use ocl::ffi;
 
-use super::{Device, DeviceType, Family, number, rank, text};
-use crate::collections::{Table, pieces};
+use super::description::{Class, Device, DeviceType, number, text};
+use super::rank;
 use crate::error::{Error, Result};
 use crate::hash;
 use crate::sys::device as sys;
+use crate::vendor::{self, DeviceInfo, Driver, Settings};
 
 pub(super) struct Platform {
     handle: PlatformId,
     pub name: String,
-    pub family: Family,
+    pub driver: &'static Driver,
 }
 
 impl Platform {
     fn new(handle: PlatformId) -> Result<Self> {
         let name = sys::platform_info(handle, ffi::CL_PLATFORM_NAME)?.text();
-        let family = Family::of(&name);
+        let driver = vendor::driver_of(&name);
         Ok(Self {
             handle,
             name,
-            family,
+            driver,
         })
     }
 
     /// Lists the platforms without starting their devices.
     pub fn all() -> Vec<Self> {
-        let mut all = Vec::new();
-        for &handle in &sys::platforms().unwrap_or_default() {
-            if let Ok(platform) = Self::new(handle) {
-                all.push(platform);
-            }
-        }
-        all
+        vendor::prepare();
+        let handles = sys::platforms().unwrap_or_default().into_iter();
+        handles.filter_map(|p| Self::new(p).ok()).collect()
     }
 
-    fn devices(&self) -> Vec<DeviceId> {
-        sys::devices(self.handle).unwrap_or_else(|error| {
-            log::debug!("{} offers no device: {error}", self.name);
-            Vec::new()
-        })
+    fn devices(&self) -> Vec<Device> {
+        let handles = sys::devices(self.handle)
+            .inspect_err(|error| log::debug!("{} offers no device: {error}", self.name));
+        (handles.unwrap_or_default().into_iter())
+            .filter(|&handle| number(handle, ffi::CL_DEVICE_AVAILABLE) != 0)
+            .map(|handle| self.describe(handle))
+            .collect()
     }
 
     fn describe(&self, handle: DeviceId) -> Device {
         let (number, text) = (|what| number(handle, what), |what| text(handle, what));
-        let device_type = match number(ffi::CL_DEVICE_TYPE) {
-            bits if bits & ffi::CL_DEVICE_TYPE_CPU != 0 => DeviceType::Cpu,
-            bits if bits & ffi::CL_DEVICE_TYPE_GPU != 0 => DeviceType::Gpu,
-            bits if bits & ffi::CL_DEVICE_TYPE_ACCELERATOR != 0 => DeviceType::Accelerator,
-            _ => DeviceType::Custom,
-        };
+        let type_bits = number(ffi::CL_DEVICE_TYPE);
+        let device_type = [
+            (ffi::CL_DEVICE_TYPE_CPU, DeviceType::Cpu),
+            (ffi::CL_DEVICE_TYPE_GPU, DeviceType::Gpu),
+            (ffi::CL_DEVICE_TYPE_ACCELERATOR, DeviceType::Accelerator),
+        ]
+        .into_iter()
+        .find(|(bit, _)| type_bits & bit != 0)
+        .map_or(DeviceType::Custom, |(_, device_type)| device_type);
         let (name, version) = (text(ffi::CL_DEVICE_NAME), text(ffi::CL_DEVICE_VERSION));
         let extensions = text(ffi::CL_DEVICE_EXTENSIONS);
         let driver_version = text(ffi::CL_DRIVER_VERSION);
         let lanes = number(ffi::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
         let platform_version = sys::platform_info(self.handle, ffi::CL_PLATFORM_VERSION)
-            .unwrap_or_default()
-            .text();
+            .map_or(String::new(), |info| info.text());
+        let major = driver_version.split('.').next();
+        let info = DeviceInfo {
+            name: &name,
+            is_cpu: device_type == DeviceType::Cpu,
+            major_version: major.and_then(|n| n.parse().ok()).unwrap_or(0),
+        };
+        let toolchain = (self.driver.toolchain)(&info);
         let mut device = Device {
             id: String::new(),
             reason: String::new(),
@@ -69,7 +79,7 @@ impl Platform {
             vendor: text(ffi::CL_DEVICE_VENDOR),
             platform: self.name.clone(),
             version: parse_version(&version).unwrap_or((1, 0)),
-            extensions: pieces(extensions.trim(), ' ').into(),
+            extensions: extensions.split_whitespace().map(String::from).collect(),
             double: number(ffi::CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
             images: number(ffi::CL_DEVICE_IMAGE_SUPPORT) != 0,
             memory: number(ffi::CL_DEVICE_GLOBAL_MEM_SIZE),
@@ -79,8 +89,11 @@ impl Platform {
             compute_units: number(ffi::CL_DEVICE_MAX_COMPUTE_UNITS) as u32,
             vendor_id: number(ffi::CL_DEVICE_VENDOR_ID),
             platform_handle: self.handle,
-            family: self.family,
-            class: rank::Class::Cpu,
+            driver: self.driver,
+            workarounds: (self.driver.workarounds)(&info),
+            settings: Settings::of(self.handle, info.is_cpu, toolchain.settings),
+            toolchain,
+            class: Class::Cpu,
             gflops: 0,
             uuid: None,
             pci: None,
@@ -99,39 +112,28 @@ impl Platform {
 
 /// Reads `OpenCL 3.0 and more`.
 fn parse_version(text: &str) -> Option<(u32, u32)> {
-    let (major, minor) = text
-        .split_once(' ')?
-        .1
-        .trim_start()
-        .split(' ')
-        .next()?
-        .split_once('.')?;
+    let (major, minor) = text.split_whitespace().nth(1)?.split_once('.')?;
     Some((major.parse().ok()?, minor.parse().ok()?))
 }
 
-fn by_extension(device: &Device, extension: &str, what: u32) -> Vec<u8> {
-    match device.has_extension(extension) {
-        true => sys::device_info(device.handle, what).unwrap_or_default().0,
-        false => Vec::new(),
-    }
+fn by_extension(device: &Device, extension: &str, what: u32) -> Option<Vec<u8>> {
+    let ask = || sys::device_info(device.handle, what).ok();
+    Some(device.has_extension(extension).then(ask)??.0)
 }
 
 fn uuid(device: &Device) -> Option<[u8; 16]> {
-    let uuid = *by_extension(device, "cl_khr_device_uuid", 0x106A).first_chunk()?;
-    (uuid != [0; 16]).then_some(uuid)
+    let bytes = by_extension(device, "cl_khr_device_uuid", 0x106A)?;
+    bytes.try_into().ok().filter(|uuid| *uuid != [0; 16])
 }
 
 /// The PCI domain, bus, device and function.
 fn pci(device: &Device) -> Option<[u32; 4]> {
-    let bytes = by_extension(device, "cl_khr_pci_bus_info", 0x410F);
-    if bytes.len() == 16 {
-        let word = |at: usize| {
-            u32::from_ne_bytes([bytes[at], bytes[at + 1], bytes[at + 2], bytes[at + 3]])
-        };
-        return Some([word(0), word(4), word(8), word(12)]);
+    if let Some(bytes) = by_extension(device, "cl_khr_pci_bus_info", 0x410F) {
+        let words: [[u8; 4]; 4] = bytes.as_chunks().0.try_into().ok()?;
+        return Some(words.map(u32::from_ne_bytes));
     }
-    match *by_extension(device, "cl_amd_device_attribute_query", 0x4037) {
-        [1, .., bus, slot, function] => Some([0, bus.into(), slot.into(), function.into()]),
+    match *by_extension(device, "cl_amd_device_attribute_query", 0x4037)? {
+        [1, .., bus, slot, function] => Some([0, bus, slot, function].map(u32::from)),
         _ => None,
     }
 }
@@ -140,42 +142,36 @@ fn pci(device: &Device) -> Option<[u32; 4]> {
 fn id(device: &Device) -> String {
     let digest = match (device.uuid, device.pci) {
         (Some(uuid), _) => hash::bytes(&uuid),
-        (_, pci) => hash::bytes(format!("{} {:?}", device.name, pci.unwrap_or([0; 4])).as_bytes()),
+        (_, pci) => {
+            hash::bytes(format!("{} {:?}", device.name, pci.unwrap_or_default()).as_bytes())
+        }
     };
-    format!("{}-{}", device.family.name(), &hash::hex(&digest)[..8])
+    format!("{}-{}", device.driver.name, hex::encode(&digest[..4]))
 }
 
-/// The devices of the platforms that are `wanted`. Twins with the same id are numbered in the driver's order.
-pub(super) fn devices(platforms: &[Platform], wanted: &dyn Fn(&Platform) -> bool) -> Vec<Device> {
-    let (mut devices, mut counts) = (Vec::new(), Table::new());
-    for platform in platforms {
-        if !wanted(platform) {
-            continue;
-        }
-        for &handle in &platform.devices() {
-            if number(handle, ffi::CL_DEVICE_AVAILABLE) == 0 {
-                continue;
-            }
-            let mut device = platform.describe(handle);
-            let count = counts.get(device.id.as_str()).unwrap_or(&0) + 1;
-            counts.insert(device.id.clone(), count);
-            if count > 1 {
-                device.id += &format!("-{count}");
-            }
-            devices.push(device);
+/// The devices of these platforms. Twins with the same id are numbered in the driver's order.
+pub(super) fn devices<'a>(platforms: impl IntoIterator<Item = &'a Platform>) -> Vec<Device> {
+    let mut devices: Vec<_> = platforms.into_iter().flat_map(Platform::devices).collect();
+    let mut counts = HashMap::new();
+    for device in &mut devices {
+        let count = counts.entry(device.id.clone()).or_insert(0);
+        *count += 1;
+        if *count > 1 {
+            device.id += &format!("-{count}");
         }
     }
     devices
 }
 
 pub(super) fn no_driver(platforms: &[Platform]) -> Error {
-    let mut names = Vec::new();
-    for platform in platforms {
-        names.push(platform.name.clone());
-    }
+    let explain = |platform: &Platform| match (platform.driver.why_no_device)() {
+        Some(why) => format!("{}: {why}", platform.name),
+        None => platform.name.clone(),
+    };
+    let names: Vec<_> = platforms.iter().map(explain).collect();
     let found = match names[..] {
         [] => "no driver is installed, or none loads".into(),
-        _ => format!("the installed drivers ({}) offer none", names.join(", ")),
+        _ => format!("the installed drivers offer none ({})", names.join("; ")),
     };
     Error::NoDriver { found }
 }
@@ -183,14 +179,11 @@ pub(super) fn no_driver(platforms: &[Platform]) -> Error {
 impl Device {
     /// Describes a device that someone else has chosen.
     pub(crate) fn of(handle: DeviceId) -> Result<Self> {
-        let platform = [Platform::new(sys::platform_of(handle)?)?];
-        let mut device = match devices(&platform, &|_| true)
-            .iter()
-            .find(|d| d.handle == handle)
-        {
-            Some(listed) => listed.clone(),
-            None => platform[0].describe(handle),
-        };
+        let platform = Platform::new(sys::platform_of(handle)?)?;
+        let listed = devices([&platform])
+            .into_iter()
+            .find(|d| d.handle == handle);
+        let mut device = listed.unwrap_or_else(|| platform.describe(handle));
         device.reason = "the context has it".into();
         Ok(device)
     }

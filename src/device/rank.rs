@@ -1,17 +1,9 @@
 //! Which device is better, and why.
 
-use super::{Device, DeviceType, Family};
-use crate::collections::sort;
+use std::cmp::Reverse;
 
-/// Better classes come first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Class {
-    Discrete,
-    Integrated,
-    Accelerator,
-    Cpu,
-    Software,
-}
+use super::description::{Class, Device, DeviceType};
+use crate::vendor;
 
 pub(super) fn class(device: &Device, shares_host_memory: bool) -> Class {
     const SOFTWARE: [&str; 7] = [
@@ -25,7 +17,7 @@ pub(super) fn class(device: &Device, shares_host_memory: bool) -> Class {
     ];
     let name = device.name.to_lowercase();
     match device.device_type {
-        _ if SOFTWARE.iter().any(|&word| name.contains(word)) => Class::Software,
+        _ if SOFTWARE.iter().any(|word| name.contains(word)) => Class::Software,
         DeviceType::Gpu if shares_host_memory => Class::Integrated,
         DeviceType::Gpu => Class::Discrete,
         DeviceType::Accelerator => Class::Accelerator,
@@ -48,45 +40,38 @@ pub(super) fn gflops(device: &Device, megahertz: u64, vector_width: u64) -> u64 
     2 * u64::from(device.compute_units) * lanes.max(1) * megahertz / 1000
 }
 
-/// Mesa adds its own words after the card's name.
-fn model(name: &str) -> &str {
-    name.split_once(" (").unwrap_or((name, "")).0
-}
-
 fn same_card(a: &Device, b: &Device) -> bool {
     let gpus = a.class <= Class::Integrated && b.class <= Class::Integrated;
-    let same = match (a.pci, b.pci, a.uuid, b.uuid) {
-        (Some(a), Some(b), ..) => a == b,
-        (.., Some(a), Some(b)) => a == b,
-        _ => a.vendor_id == b.vendor_id && model(&a.name) == model(&b.name),
+    let same = match (a.pci.zip(b.pci), a.uuid.zip(b.uuid)) {
+        (Some((a, b)), _) => a == b,
+        (_, Some((a, b))) => a == b,
+        // Mesa adds its own words after the card's name.
+        _ => {
+            let model = |device: &Device| device.name.split(" (").next().map(str::to_owned);
+            a.vendor_id == b.vendor_id && model(a) == model(b)
+        }
     };
     gpus && same && a.platform_handle != b.platform_handle
 }
 
 /// Sorts the devices, best first, keeps each card once, and says why each is where it is.
-pub(super) fn rank(mut devices: Vec<Device>, preferred: &dyn Fn(&Device) -> usize) -> Vec<Device> {
-    sort(&mut devices, &|a, b| {
-        (preferred(b).cmp(&preferred(a)))
-            .then(a.family.cmp(&b.family))
-            .then(a.id.cmp(&b.id))
-    });
+pub(super) fn rank(mut devices: Vec<Device>, preferred: impl Fn(&Device) -> usize) -> Vec<Device> {
+    devices.sort_by_cached_key(|d| (Reverse(preferred(d)), vendor::rank(d.driver), d.id.clone()));
     let mut ranked: Vec<Device> = Vec::new();
-    for device in &devices {
-        match ranked.iter().position(|kept| same_card(kept, device)) {
-            Some(at) => ranked[at].reason += &format!("; also offered as {}", device.id),
-            None => ranked.push(Device {
-                reason: summary(device),
-                ..device.clone()
-            }),
+    for mut device in devices {
+        match ranked.iter_mut().find(|kept| same_card(kept, &device)) {
+            Some(kept) => kept.reason += &format!("; also offered as {}", device.id),
+            None => {
+                device.reason = summary(&device);
+                ranked.push(device);
+            }
         }
     }
     // A CPU driver's memory is a share of what is free, so there the driver decides first.
     let memory = |d: &Device| if d.class < Class::Cpu { d.memory } else { 0 };
-    sort(&mut ranked, &|a, b| {
-        (preferred(b).cmp(&preferred(a)))
-            .then(a.class.cmp(&b.class))
-            .then(b.gflops.cmp(&a.gflops))
-            .then(memory(b).cmp(&memory(a)))
+    ranked.sort_by_key(|d| {
+        let size = Reverse((d.gflops, memory(d)));
+        (Reverse(preferred(d)), d.class, size)
     });
     for at in 1..ranked.len() {
         let (above, this) = (&ranked[at - 1], &ranked[at]);
@@ -95,7 +80,7 @@ pub(super) fn rank(mut devices: Vec<Device>, preferred: &dyn Fn(&Device) -> usiz
             () if above.class < this.class => "is of a better class",
             () if above.gflops > this.gflops => "is faster",
             () if memory(above) > memory(this) => "has more memory",
-            () if above.family < this.family => "has the better driver",
+            () if vendor::rank(above.driver) < vendor::rank(this.driver) => "has the better driver",
             () => "is its equal with an earlier id",
         };
         let clause = format!("; below {}, which {why}", above.id);
@@ -111,7 +96,6 @@ fn summary(device: &Device) -> String {
         Class::Accelerator => "accelerator",
         Class::Cpu => "CPU",
         Class::Software if device.device_type == DeviceType::Custom => "fixed-function device",
-        Class::Software if device.family == Family::Oclgrind => "simulator",
         Class::Software => "software rasteriser or simulator",
     };
     let gibibytes = device.memory as f64 / f64::from(1 << 30);

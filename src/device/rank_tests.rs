@@ -7,7 +7,7 @@ use crate::device::{Choice, Want};
 use DeviceType::{Accelerator, Cpu, Gpu};
 
 fn device(id: &str, name: &str, kind: DeviceType, unified: bool, units: u32) -> Device {
-    let family = Family::of(match id.split('-').next().unwrap() {
+    let driver = vendor::driver_of(match id.split('-').next().unwrap() {
         "nvidia" => "NVIDIA CUDA",
         "amd" => "AMD Accelerated Parallel Processing",
         "intel" => "Intel(R) OpenCL",
@@ -21,7 +21,7 @@ fn device(id: &str, name: &str, kind: DeviceType, unified: bool, units: u32) -> 
     };
     // SAFETY: these handles are only compared, and never reach a driver.
     let (handle, platform_handle) = unsafe {
-        let platform = std::ptr::without_provenance_mut(family as usize + 1);
+        let platform = std::ptr::without_provenance_mut(vendor::rank(driver) + 1);
         (DeviceId::null(), PlatformId::from_raw(platform))
     };
     let mut device = Device {
@@ -48,7 +48,10 @@ fn device(id: &str, name: &str, kind: DeviceType, unified: bool, units: u32) -> 
         pci: None,
         handle,
         platform_handle,
-        family,
+        driver,
+        workarounds: Default::default(),
+        toolchain: Default::default(),
+        settings: vendor::Settings::of(platform_handle, false, Default::default()),
         vendor_id,
     };
     device.class = class(&device, unified);
@@ -80,7 +83,7 @@ fn classes_come_first_in_whatever_order_the_drivers_list_them() {
         let mut devices = workstation();
         random.shuffle(&mut devices);
         let expected = "nvidia-1 amd-1 intel-1 intel-2 pocl-1 rusticl-1 Oclgrind-1";
-        assert_eq!(ids(rank(devices, &|_| 0)), expected);
+        assert_eq!(ids(rank(devices, |_| 0)), expected);
     }
 }
 
@@ -89,7 +92,7 @@ fn memory_then_the_id_break_ties_and_each_place_has_its_reason() {
     let mut cards =
         ["nvidia-c", "nvidia-b", "nvidia-a"].map(|id| device(id, "GeForce", Gpu, false, 9));
     cards[0].memory *= 2;
-    let ranked = rank(cards.into(), &|_| 0);
+    let ranked = rank(cards.into(), |_| 0);
     assert_eq!(
         ranked[0].reason,
         "discrete GPU, about 3456 GFLOPS, 16.0 GiB"
@@ -110,7 +113,7 @@ fn memory_then_the_id_break_ties_and_each_place_has_its_reason() {
 fn a_card_under_two_drivers_counts_once_under_the_better() {
     let mut mesa = device("rusticl-2", "Radeon 550 (radeonsi)", Gpu, false, 80);
     let mut own = device("amd-1", "Radeon 550", Gpu, false, 8);
-    let both = |mesa: &Device, own: &Device| rank(vec![mesa.clone(), own.clone()], &|_| 0);
+    let both = |mesa: &Device, own: &Device| rank(vec![mesa.clone(), own.clone()], |_| 0);
     assert_eq!(ids(both(&mesa, &own)), "amd-1", "by name");
     own.name = "Radeon gfx803".into();
     (mesa.pci, own.pci) = (Some([0, 3, 0, 0]), Some([0, 3, 0, 0]));

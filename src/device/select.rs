@@ -4,27 +4,37 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
+use super::description::{Class, Device, DeviceType};
 use super::discover::{self, Platform};
-use super::rank::{Class, rank};
-use super::{Device, DeviceType};
+use super::rank::rank;
 use crate::env;
 use crate::error::{Error, Result};
 
+/// Every device of every working driver, best first.
+///
+/// A card that two drivers offer is listed once, under the better driver.
+pub fn devices() -> Result<Vec<Device>> {
+    Choice::default().ranked(None)
+}
+
 /// A user's choice of device, as `OCLKIT_DEVICE` and `--device` take it.
 ///
-/// It is an id; a type (`gpu`, `cpu`, `accelerator`, `custom`, `discrete`,
+/// It is an id; a place in [`devices`], from 0 to 99; a type (`gpu`, `cpu`, `accelerator`, `custom`, `discrete`,
 /// `integrated`); or any part of a device, vendor, platform or driver name, in
 /// any letter case. It parses from a string, so it can be the type of a
 /// command-line option.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Selector(String);
 
 impl Selector {
     /// Whether this selects the device.
     pub fn matches(&self, device: &Device) -> bool {
+        if let Ok(place @ 0..100) = self.0.parse::<usize>() {
+            return devices().is_ok_and(|all| all.get(place) == Some(device));
+        }
         match &*self.0.to_lowercase() {
             kind @ ("gpu" | "cpu" | "accelerator" | "custom") => {
-                *kind == format!("{}", device.device_type)
+                *kind == device.device_type.to_string()
             }
             "discrete" => device.class == Class::Discrete,
             "integrated" => device.class == Class::Integrated,
@@ -33,7 +43,7 @@ impl Selector {
                 &*device.name,
                 &device.vendor,
                 &device.platform,
-                device.family.name(),
+                device.driver.name,
             ]
             .iter()
             .any(|name| contains(name, part)),
@@ -43,7 +53,7 @@ impl Selector {
     /// Whether this names the driver, alone or as the start of an id.
     fn names(&self, platform: &Platform) -> bool {
         let first = self.0.split('-').next().unwrap_or_default();
-        first.eq_ignore_ascii_case(platform.family.name())
+        first.eq_ignore_ascii_case(platform.driver.name)
     }
 }
 
@@ -76,7 +86,7 @@ impl fmt::Display for Selector {
 
 /// Something to [require](crate::OpenClBuilder::require) or
 /// [prefer](crate::OpenClBuilder::prefer) of a device.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Want {
     /// This type.
@@ -145,13 +155,13 @@ impl Choice {
         self.ranked(selector.as_ref())
     }
 
-    pub(super) fn ranked(&self, selector: Option<&Selector>) -> Result<Vec<Device>> {
+    fn ranked(&self, selector: Option<&Selector>) -> Result<Vec<Device>> {
         let platforms = Platform::all();
         // A selector that names a driver is answered by it, and the others are not started.
-        let named = |platform: &Platform| matches!(selector, Some(s) if s.names(platform));
-        let mut chosen = self.among(&discover::devices(&platforms, &named), selector);
+        let named = (platforms.iter()).filter(|p| selector.is_some_and(|s| s.names(p)));
+        let mut chosen = self.among(&discover::devices(named), selector);
         if chosen.is_empty() {
-            let all = discover::devices(&platforms, &|_| true);
+            let all = discover::devices(&platforms);
             if all.is_empty() {
                 return Err(discover::no_driver(&platforms));
             }
@@ -164,42 +174,23 @@ impl Choice {
     }
 
     pub(super) fn among(&self, all: &[Device], selector: Option<&Selector>) -> Vec<Device> {
-        let mut kept = Vec::new();
-        for device in all {
-            if selector.is_none_or(|selector| selector.matches(device))
-                && count(&self.required, device) == self.required.len()
-                && self.filters.iter().all(|filter| filter(device))
-            {
-                kept.push(device.clone());
-            }
-        }
-        rank(kept, &|device| count(&self.preferred, device))
+        let kept = (all.iter())
+            .filter(|device| selector.is_none_or(|selector| selector.matches(device)))
+            .filter(|device| self.required.iter().all(|want| want.matches(device)))
+            .filter(|device| self.filters.iter().all(|filter| filter(device)));
+        rank(kept.cloned().collect(), |device| {
+            self.preferred.iter().filter(|w| w.matches(device)).count()
+        })
     }
 
     fn no_match(&self, all: &[Device], selector: Option<&Selector>) -> Error {
-        let (mut wanted, mut devices) = (Vec::new(), Vec::new());
-        if let Some(selector) = selector {
-            wanted.push(format!("the selector `{selector}`"));
+        let selector = selector.map(|selector| format!("the selector `{selector}`"));
+        let required = (self.required.iter()).map(|want| format!("the requirement of {want}"));
+        let filter = (!self.filters.is_empty()).then(|| "the program's filter".into());
+        let wanted: Vec<_> = selector.into_iter().chain(required).chain(filter).collect();
+        Error::NoDevice {
+            wanted: wanted.join(" and "),
+            devices: all.iter().map(Device::to_string).collect(),
         }
-        for want in &self.required {
-            wanted.push(format!("the requirement of {want}"));
-        }
-        if !self.filters.is_empty() {
-            wanted.push("the program's filter".into());
-        }
-        for device in all {
-            devices.push(format!("{device}"));
-        }
-        let wanted = wanted.join(" and ");
-        Error::NoDevice { wanted, devices }
     }
-}
-
-/// How many of these the device has.
-fn count(wants: &[Want], device: &Device) -> usize {
-    let mut count = 0;
-    for want in wants {
-        count += usize::from(want.matches(device));
-    }
-    count
 }

@@ -265,7 +265,7 @@ pub fn fuzz(bytes: &[u8]) {
     let text = String::from_utf8_lossy(bytes);
     let mut dump = Dump::new(&text, &DumpOptions::default());
     dump.add_binary(bytes);
-    crate::sys::jit_cache::Jit::of(&text).0.cubin(bytes, b"\0");
+    crate::vendor::nvidia::jit_cache::cubin(bytes, b"\0");
     format::fuzz(&text, bytes, &mut dump);
     dump.add_source("source.cl".into(), bytes);
     dump.render();

@@ -55,18 +55,8 @@ impl Program {
     pub fn kernel<A: Args>(&self, name: &str) -> Result<Kernel<A>> {
         let signature = self.signature(name)?;
         let (device, queue) = self.home()?;
-        let core = sys::kernel::new(self.as_ocl()?, name)?;
-        Kernel::new(core, signature.clone(), device.clone(), queue)
-    }
-
-    /// Has the driver make every kernel, which proves that the program loads.
-    pub fn create_kernels(&self) -> Result<Vec<ocl::core::Kernel>> {
-        let program = self.as_ocl()?;
-        let mut kernels = Vec::new();
-        for name in self.kernel_names() {
-            kernels.push(sys::kernel::new(program, name)?);
-        }
-        Ok(kernels)
+        let core = self.create_kernel(name)?;
+        Kernel::new(core, signature, device.clone(), queue)
     }
 }
 

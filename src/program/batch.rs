@@ -5,22 +5,17 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
 
-use super::{Program, ProgramBuilder};
+use super::builder::ProgramBuilder;
+use super::executable::Program;
 use crate::context::OpenCl;
-use crate::device::{DeviceType, Family};
 use crate::error::Result;
 
 impl OpenCl {
     /// Builds the programs, on several threads where the driver gains by that.
     ///
     /// There is one result for each, in the same order.
-    #[inline] // So that only its callers wait for std's threads to compile.
     pub fn build_all(&self, programs: &[ProgramBuilder]) -> Vec<Result<Program>> {
-        // These compile under one lock.
-        let serial = match self.device().family {
-            Family::Intel => self.device().device_type == DeviceType::Cpu,
-            family => matches!(family, Family::Pocl | Family::Oclgrind),
-        };
+        let serial = self.device().workarounds.compiles_under_one_lock;
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
         let threads = if serial {
             1

@@ -1,16 +1,17 @@
 //! Gathers what a dump needs from a program and its driver.
 
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
-use ocl::core::Context;
-
-use super::Program;
-use super::part::Part;
-use super::recipe::Recipe;
-use crate::device::{DeviceType, Family};
-use crate::dump::{self, Dump, DumpOptions};
-use crate::error::Result;
-use crate::sys::{self, jit_cache::Jit};
+use super::executable::Program;
+use super::obtain;
+use super::request::Request;
+use crate::cache::Binaries;
+use crate::compiler::{self, Input, Output};
+use crate::dump::{self, Dump, DumpOptions, KernelDump};
+use crate::error::{Error, Result};
+use crate::sys;
+use crate::vendor::BuiltProgram;
 
 impl Program {
     /// Writes the source, binary, intermediate code and each kernel's assembly,
@@ -18,161 +19,163 @@ impl Program {
     ///
     /// What a missing tool leaves out is logged, and noted in `manifest.json`.
     pub fn dump(&self, folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
-        self.dump_under(folder.as_ref())
-    }
-
-    fn dump_under(&self, folder: &Path) -> Result<Vec<PathBuf>> {
-        let mut folders = Vec::new();
-        for dump in &self.inspect(&DumpOptions::default())? {
+        let write = |dump: Dump| {
             for note in &dump.notes {
                 log::warn!("{}: {note}", dump.name);
             }
-            folders.push(dump.write_under(folder)?);
-        }
-        Ok(folders)
+            dump.write(&folder)
+        };
+        let dumps = self.inspect(&DumpOptions::default())?;
+        dumps.into_iter().map(write).collect()
     }
 
     /// Makes a dump for each device, in memory.
     pub fn inspect(&self, options: &DumpOptions) -> Result<Vec<Dump>> {
-        for name in &options.kernels {
-            self.signature(name)?;
+        let mut options = options.clone();
+        for name in &mut options.kernels {
+            name.clone_from(&self.find(name)?.in_driver);
         }
-        let mut dumps = Vec::new();
-        for part in &self.0.parts {
-            dumps.push(self.inspect_part(part, options)?);
-        }
-        Ok(dumps)
+        let inspect = |index| self.inspect_device(index, &options);
+        (0..self.0.requests.len()).map(inspect).collect()
     }
 
     /// Obeys `OCLKIT_DUMP_DIR`. A failed dump never fails the build.
     pub(super) fn dump_if_asked(&self) {
         if let Some(folder) = &self.0.cl.settings().dump_dir
-            && let Err(error) = self.dump_under(folder)
+            && let Err(error) = self.dump(folder)
         {
             log::warn!("{} was not dumped: {error}", self.name());
         }
     }
 
-    fn inspect_part(&self, part: &Part, options: &DumpOptions) -> Result<Dump> {
-        let (cl, recipe, program) = (&self.0.cl, &part.recipe, self.as_ocl()?);
-        let mut dump = Dump::new(&part.built().entry.program, options);
-        dump.device = Some(recipe.device.name.clone());
-        dump.add_file(dump::OPTIONS, (recipe.options() + "\n").as_bytes());
-        dump.add_file("build.log", part.built().entry.log.as_bytes());
-        recipe.add_sources("", &mut dump);
+    fn inspect_device(&self, index: usize, options: &DumpOptions) -> Result<Dump> {
+        let (request, program) = (&self.0.requests[index], self.as_ocl()?);
+        let mut dump = Dump::new(request.file_name(), options);
+        dump.device = Some(request.device.name.clone());
+        dump.add_file(dump::OPTIONS, (request.options() + "\n").as_bytes());
+        dump.add_file("build.log", self.builds()[index].metadata.log.as_bytes());
+        add_sources(request, "", &mut dump);
 
-        let binary = sys::program::binary(program, recipe.device.handle);
-        let binary = dump.or_note(binary).unwrap_or_default();
-        dump.add_binary(&binary);
-        if dump.format == "ptx" && recipe.device.family == Family::Nvidia {
-            let cubin = recipe.cubin(&binary, &mut dump);
-            if let Some(cubin) = dump.or_note(cubin) {
-                dump.decode(&cubin);
-            }
-        } else if dump.format == "cubin"
-            && let Ok(key) = &recipe.key
-            && let Some(entry) = cl.cache().get(key)
-        {
-            // The program was loaded from its native form, and the cache has its PTX.
-            dump.decode(&entry.portable);
+        let binaries = self.binaries(request, program, &mut dump);
+        let Binaries { portable, native } = dump.or_note(binaries).unwrap_or_default();
+        dump.add_binary(&portable);
+        if let Some(native) = native {
+            dump.decode(&native);
         }
         if !options.no_source_lines
             && dump.lacks_lines()
-            && let Err(error) = recipe.add_lines(cl.context(), &mut dump)
+            && let Err(error) = self.add_lines(request, &mut dump)
         {
             dump.note(format!("there are no source lines: {error}"));
         }
-        for name in self.kernel_names() {
-            let added = recipe.add_limits(program, name, &mut dump);
-            dump.or_note(added);
+        for name in &self.0.kernels {
+            if let Some(record) = dump.kernel(&name.in_driver) {
+                let added = add_limits(request, program, record);
+                dump.or_note(added);
+            }
         }
+        for record in &mut dump.kernels {
+            if let Ok(name) = self.find(&record.name) {
+                record.name.clone_from(&name.in_source);
+            }
+        }
+        dump.kernels.sort_by(|a, b| a.name.cmp(&b.name));
         dump.render();
         Ok(dump)
     }
+
+    /// The driver's binary, and the machine code that runs if the binary does not hold it.
+    fn binaries(
+        &self,
+        request: &Request,
+        program: &ocl::core::Program,
+        dump: &mut Dump,
+    ) -> Result<Binaries> {
+        let (cl, device) = (&self.0.cl, &request.device);
+        (self.0.kernels.iter())
+            .try_for_each(|name| compiler::check_kernel_name(device, &name.in_driver))?;
+        let portable = sys::program::binary(program, device.handle)?;
+        let Some(form) = device.toolchain.native.filter(|form| form.is_free) else {
+            return Ok(Binaries::portable(portable));
+        };
+        // A program that was loaded from its native form gives out only that.
+        let stored = request
+            .key
+            .as_ref()
+            .ok()
+            .and_then(|key| cl.cache().get(key));
+        if let Some(entry) = stored.filter(|entry| entry.binaries.native.is_some()) {
+            return Ok(entry.binaries);
+        } else if matches!(request.precompiled, Input::Binary(_))
+            && portable.starts_with(b"\x7fELF")
+        {
+            return Ok(Binaries::portable(portable));
+        }
+        let built = BuiltProgram {
+            context: cl.context(),
+            device: device.handle,
+            uuid: device.uuid,
+            program,
+            portable: &portable,
+            options: &request.options(),
+            settings: &device.settings.variables(),
+            started: SystemTime::now(),
+        };
+        let native = (form.make)(&built).or_else(|error| {
+            let (make, caveat) = device
+                .toolchain
+                .approximate_native
+                .ok_or(Error::Driver(error.to_string()))?;
+            dump.note(format!("{caveat}: {error}"));
+            make(&built)
+        });
+        let native = dump.or_note(native);
+        Ok(Binaries { portable, native })
+    }
+
+    /// Builds the program again with source lines, where the driver can.
+    fn add_lines(&self, request: &Request, dump: &mut Dump) -> Result<()> {
+        let options = request.device.toolchain.line_info_options;
+        if options.is_empty() || request.unit.is_none() {
+            return Ok(());
+        }
+        let mut twin = request.clone();
+        twin.flags.extend(options.iter().map(|&flag| flag.into()));
+        if request.device.workarounds.own_cache_breaks_debug_info {
+            twin.key = Err("a request without a key bypasses the driver's own cache".into());
+        }
+        let program = obtain::compile(&self.0.cl, &twin, Output::Program)?.program;
+        twin.key = Err("it is not the program that the cache has".into());
+        let Binaries { portable, native } = self.binaries(&twin, &program, dump)?;
+        dump.add_lines(&native.unwrap_or(portable));
+        Ok(())
+    }
 }
 
-impl Recipe {
-    /// Whether the driver is PoCL, of a version that starts like this.
-    fn is_pocl(&self, version: &str) -> bool {
-        self.device.family == Family::Pocl && self.device.driver_version.starts_with(version)
+fn add_sources(request: &Request, prefix: &str, dump: &mut Dump) {
+    if let Some(unit) = &request.unit {
+        let texts = unit.expanded();
+        dump.add_source(format!("{prefix}source.cl"), &texts.main.bytes);
+        for header in &texts.headers {
+            dump.add_source(format!("{prefix}{}", header.name), &header.bytes);
+        }
     }
+    for (index, linked) in request.linked.iter().enumerate() {
+        add_sources(&linked.request, &format!("{prefix}linked{index}-"), dump);
+    }
+}
 
-    fn add_sources(&self, prefix: &str, dump: &mut Dump) {
-        if let Some(unit) = &self.unit {
-            let texts = unit.expanded();
-            dump.add_source(format!("{prefix}source.cl"), &texts.main.bytes);
-            for header in &texts.headers {
-                dump.add_source(format!("{prefix}{}", header.name), &header.bytes);
-            }
-        }
-        for at in 0..self.linked.len() {
-            (self.linked[at].recipe).add_sources(&format!("{prefix}linked{at}-"), dump);
-        }
+/// Adds what the driver says about a kernel.
+fn add_limits(request: &Request, program: &ocl::Program, record: &mut KernelDump) -> Result<()> {
+    let (kernel, device) = (sys::kernel::new(program, &record.name)?, &request.device);
+    let group = sys::kernel::work_group(&kernel, device.handle)?;
+    record.max_work_group = Some(group.max_size as u64);
+    record.work_group_multiple = Some(group.preferred_multiple as u64);
+    record.required_work_group = group.required_size.map(|size| size.map(|n| n as u64));
+    record.local_bytes =
+        (!device.workarounds.reports_no_local_memory).then_some(group.local_memory);
+    if !device.workarounds.reports_fixed_private_memory {
+        record.private_bytes = record.private_bytes.or(Some(group.private_memory));
     }
-
-    /// Builds the program again with line tables, where the driver has them.
-    fn add_lines(&self, context: &Context, dump: &mut Dump) -> Result<()> {
-        let flag = match self.device.family {
-            _ if self.unit.is_none() => return Ok(()),
-            Family::Nvidia => "-nv-line-info",
-            Family::Pocl | Family::Amd => "-g",
-            Family::Intel if self.device.device_type == DeviceType::Cpu => "-gline-tables-only",
-            _ => return Ok(()),
-        };
-        let mut twin = self.clone();
-        twin.flags.push(flag.into());
-        if self.is_pocl("") {
-            // It prints a count of its warnings.
-            twin.flags.push("-w".into());
-        }
-        if self.is_pocl("3.") {
-            // Without a key the source is salted, so the driver's own cache misses.
-            twin.key = Err("on a hit, it prints errors about its debug information".into());
-        }
-        let program = twin.compile(context, false)?.program;
-        let mut binary = sys::program::binary(&program, self.device.handle)?;
-        if self.device.family == Family::Nvidia {
-            binary = self.cubin(&binary, dump)?;
-        }
-        dump.add_lines(&binary);
-        Ok(())
-    }
-
-    /// The machine code that NVIDIA's driver made from the PTX, or else the nearest to it.
-    fn cubin(&self, ptx: &[u8], dump: &mut Dump) -> Result<Vec<u8>> {
-        let options = self.options();
-        let (jit, unknown) = Jit::of(&options);
-        for option in unknown {
-            dump.note(format!("the SASS may not show the effect of {option}"));
-        }
-        if let Some(cubin) = jit.find(ptx).pop() {
-            return Ok(cubin);
-        }
-        dump.note(
-            "the SASS is from CUDA's linker and may differ from what runs: the driver's \
-             own is not in its cache (see CUDA_CACHE_DISABLE and CUDA_CACHE_PATH)"
-                .into(),
-        );
-        sys::cuda::cubin(ptx, self.device.uuid, jit)
-    }
-
-    /// Adds what the driver says about a kernel.
-    fn add_limits(&self, program: &ocl::Program, name: &str, dump: &mut Dump) -> Result<()> {
-        let Some(record) = dump.kernel(name) else {
-            return Ok(());
-        };
-        let kernel = sys::kernel::new(program, name)?;
-        let group = sys::kernel::work_group(&kernel, self.device.handle)?;
-        record.max_work_group = Some(group.max_size as u64);
-        record.work_group_multiple = Some(group.preferred_multiple as u64);
-        record.required_work_group = group
-            .required_size
-            .map(|[x, y, z]| [x as u64, y as u64, z as u64]);
-        // PoCL gives every kernel the same private memory, and PoCL 5 gives it no local memory.
-        record.local_bytes = (!self.is_pocl("5.")).then_some(group.local_memory);
-        if !self.is_pocl("") {
-            record.private_bytes = record.private_bytes.or(Some(group.private_memory));
-        }
-        Ok(())
-    }
+    Ok(())
 }

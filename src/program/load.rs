@@ -1,115 +1,97 @@
-//! Handing a program's binaries to the driver, and recovering if it refuses them.
-
-use std::sync::Arc;
+//! Gives a program's code to the driver, and recovers if the driver refuses it.
 
 use ocl::core::Program;
 
-use super::forms;
-use super::part::{CacheStatus, Part};
-use super::recipe::{Given, Recipe};
-use crate::cache::Entry;
+use super::obtain::{self, Build, Code, Usage};
+use super::request::Request;
+use super::status::CacheStatus;
+use crate::compiler::{self, Input};
 use crate::context::OpenCl;
-use crate::device::Family;
 use crate::error::{Error, Result};
-use crate::sys::program as sys;
+use crate::sys;
 
-/// One program for all the parts' devices: from the native form, else the
-/// portable one, else the source.
-pub(super) fn load(cl: &OpenCl, parts: &[Arc<Part>]) -> Result<Program> {
-    let name = &parts[0].recipe.name;
-    for part in parts {
-        part.fetch(cl, parts.len() > 1)?;
+/// How each of these requests' code is used, when they make one program.
+pub(super) fn usage(requests: &[Request]) -> Usage {
+    match requests {
+        [_] => Usage::Alone,
+        _ => Usage::Binaries,
     }
-    let mut loaded = attempt(cl, parts);
+}
+
+/// One program for all the devices: from the native form, else the portable one, else the source.
+pub(super) fn load(cl: &OpenCl, requests: &[Request], builds: &mut [Build]) -> Result<Program> {
+    let (name, usage) = (&requests[0].name, usage(requests));
+    for (request, build) in requests.iter().zip(&mut *builds) {
+        // The entry may have been evicted, or be damaged beyond its index.
+        if let Code::InCache = build.code {
+            *build = obtain::obtain(cl, request, usage)?;
+        }
+    }
+    let mut loaded = attempt(cl, requests, builds);
     if let Err(error) = &loaded
-        && parts
-            .iter()
-            .any(|part| !part.built().entry.native.is_empty())
+        && drop_native_forms(cl, requests, builds)
     {
         log::warn!("the driver refused the native form of {name}: {error}");
-        for part in parts {
-            part.drop_native(cl);
-        }
-        loaded = attempt(cl, parts);
+        loaded = attempt(cl, requests, builds);
     }
     if let Err(error) = &loaded {
         log::warn!("the driver refused the cached {name}, which is built again: {error}");
-        for part in parts {
-            if part.built().status == CacheStatus::Hit {
-                part.rebuild(cl, parts.len() > 1)?;
+        for (request, build) in requests.iter().zip(&mut *builds) {
+            if build.status == CacheStatus::Hit {
+                *build = obtain::replace(cl, request, usage)?;
             }
         }
-        loaded = attempt(cl, parts);
+        loaded = attempt(cl, requests, builds);
     }
-    let loaded = loaded?;
-    for part in parts {
-        // The driver has its own copy now.
-        let mut built = part.built();
-        (built.entry.portable, built.entry.native, built.live) = Default::default();
+    let program = loaded?;
+    for build in builds {
+        build.code = Code::InDriver(program.clone());
     }
-    Ok(loaded)
+    Ok(program)
 }
 
-fn attempt(cl: &OpenCl, parts: &[Arc<Part>]) -> Result<Program> {
-    if let [only] = parts
-        && let Some(live) = &only.built().live
-    {
-        return Ok(live.clone());
-    }
-    let (mut built, mut devices, mut native) = (Vec::new(), Vec::new(), true);
-    for part in parts {
-        // PoCL cannot mix its two forms in one program.
-        native &= !part.built().entry.native.is_empty();
-        devices.push(part.recipe.device.handle);
-        built.push(part.built());
-    }
-    if let Some(Given::BuiltIn(names)) = &parts[0].recipe.given {
-        return sys::built_in(cl.context(), &devices, names);
-    }
-    let mut each = Vec::new();
-    for at in 0..parts.len() {
-        let entry = &built[at].entry;
-        let binary = if native {
-            &entry.native
-        } else {
-            &entry.portable
-        };
-        each.push((&parts[at].recipe, &**binary));
-    }
-    from_binaries(cl, &each, &built[0].entry)
-}
-
-/// Builds each recipe's binary for its device. `entry` is that of the first.
-pub(super) fn from_binaries(
-    cl: &OpenCl,
-    each: &[(&Recipe, &[u8])],
-    entry: &Entry,
-) -> Result<Program> {
-    let (first, mut devices, mut alike) = (each[0].0, Vec::new(), true);
-    for (recipe, _) in each {
-        devices.push(recipe.device.handle);
-        alike &= recipe.options() == first.options();
-    }
-    // SAFETY: the bytes are the driver's own, fresh or verified by their checksum,
-    // or the caller of `ProgramBuilder::binary` vouched for them.
-    let program = unsafe { forms::from_binaries(cl.context(), each) }?;
-    let build = |recipe: &Recipe, devices: &[_]| {
-        sys::build(&program, devices, &recipe.options())
-            .map_err(|error| recipe.build_error(error, &sys::log(&program, devices[0])))
-    };
-    // A second build would make PoCL forget the first. Its options are in its binaries already.
-    if alike || first.device.family == Family::Pocl {
-        build(first, &devices)?;
-    } else {
-        for (recipe, _) in each {
-            build(recipe, &[recipe.device.handle])?;
+fn attempt(cl: &OpenCl, requests: &[Request], builds: &[Build]) -> Result<Program> {
+    let mut stored = Vec::new();
+    for build in builds {
+        match &build.code {
+            Code::InDriver(program) => return Ok(program.clone()),
+            Code::InMemory(binaries) => stored.push(binaries),
+            Code::InCache => unreachable!("`load` has read the binaries"),
         }
     }
-    let names = sys::kernel_names(&program)?;
-    for kernel in &entry.kernels {
-        if each.len() == 1 && !names.contains(&kernel.name) {
-            return Err(Error::Invalid(format!("it lacks `{}`", kernel.name)));
+    if let Input::BuiltIn(names) = &requests[0].precompiled {
+        let devices: Vec<_> = requests.iter().map(|r| r.device.handle).collect();
+        return sys::program::built_in(cl.context(), &devices, names);
+    }
+    // A driver may be unable to mix the two forms in one program.
+    let native: Option<Vec<_>> = stored.iter().map(|b| b.native.as_deref()).collect();
+    let chosen = native.unwrap_or_else(|| stored.iter().map(|b| &b.portable[..]).collect());
+    let binaries: Vec<_> = requests.iter().map(|r| &r.device).zip(chosen).collect();
+    let options: Vec<_> = requests.iter().map(Request::options).collect();
+    // SAFETY: the bytes are the driver's own, fresh or verified by their checksum, or else the
+    // caller of `ProgramBuilder::binary` vouched for them.
+    let program = unsafe { compiler::load(cl.context(), &binaries, &options) }
+        .map_err(|failure| requests[0].error(failure))?;
+    if let [only] = builds {
+        let names = sys::program::kernel_names(&program)?;
+        let mut kernels = only.metadata.kernels.iter();
+        if let Some(missing) = kernels.find(|kernel| !names.contains(&kernel.name)) {
+            return Err(Error::Driver(format!("it lacks `{}`", missing.name)));
         }
     }
     Ok(program)
+}
+
+/// Keeps only the portable forms, in the cache too. Returns whether there was a native one.
+fn drop_native_forms(cl: &OpenCl, requests: &[Request], builds: &mut [Build]) -> bool {
+    let mut dropped = false;
+    for (request, build) in requests.iter().zip(builds) {
+        if let Code::InMemory(binaries) = &mut build.code
+            && binaries.native.take().is_some()
+        {
+            dropped = true;
+            let _ = obtain::claim(cl, request).and_then(|c| c.put(&build.metadata, binaries));
+        }
+    }
+    dropped
 }

@@ -27,7 +27,7 @@ use ocl::core::Mem;
 use ocl::{Buffer, Event, Image, MemFlags, OclPrm};
 
 use crate::context::OpenCl;
-use crate::device::{DeviceType, Family};
+use crate::device::DeviceType;
 use crate::error::{Error, Result};
 use crate::kernel::{Arg, Args, Dims, Expect, Kernel, Raw};
 use crate::program::{Program, ProgramBuilder};
@@ -286,7 +286,7 @@ impl fmt::Debug for Pyramid {
 
 fn program(cl: &OpenCl, form: Form, cells: Cells, layout: &Layout) -> Result<Program> {
     let device = cl.device();
-    let ptx = device.family == Family::Nvidia && cfg!(target_pointer_width = "64");
+    let ptx = device.toolchain.inline_ptx;
     let mut program = form
         .define(cl.program().devices([device]).pyramid_header())
         .source(

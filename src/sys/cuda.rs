@@ -4,12 +4,18 @@ use std::ffi::{c_char, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::Mutex;
 
-use super::jit_cache::Jit;
 use super::library::{Library, function, name};
 use crate::error::{Error, Result};
 use crate::sync::lock;
 
 type Handle = *mut c_void;
+
+/// Options for the assembler.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct JitOptions {
+    pub max_registers: Option<usize>,
+    pub level: Option<usize>,
+}
 
 /// NVIDIA's OpenCL driver has loaded it.
 static CUDA: Library = Library::new(if cfg!(windows) {
@@ -34,7 +40,7 @@ macro_rules! cuda {
 fn check(call: &str, code: i32) -> Result<()> {
     match code {
         0 => Ok(()),
-        _ => Err(Error::Invalid(format!(
+        _ => Err(Error::Driver(format!(
             "{call} failed with CUDA error {code}"
         ))),
     }
@@ -62,26 +68,24 @@ fn context(uuid: [u8; 16]) -> Result<Handle> {
             }
         }
     }
-    Err(Error::Invalid("CUDA does not see this device".into()))
+    Err(Error::Driver("CUDA does not see this device".into()))
 }
 
 /// Compiles PTX, with its final NUL, for the card with this UUID.
-pub(crate) fn cubin(ptx: &[u8], uuid: Option<[u8; 16]>, jit: Jit) -> Result<Vec<u8>> {
+pub(crate) fn cubin(ptx: &[u8], uuid: Option<[u8; 16]>, jit: JitOptions) -> Result<Vec<u8>> {
     const CU_JIT_MAX_REGISTERS: u32 = 0;
     const CU_JIT_OPTIMIZATION_LEVEL: u32 = 7;
     let (Some(uuid), Some(0)) = (uuid, ptx.last()) else {
-        return Err(Error::Invalid("not PTX of a card with a UUID".into()));
+        return Err(Error::Driver("not PTX of a card with a UUID".into()));
     };
-    let (mut names, mut values) = ([0; 2], Vec::new());
-    for &(name, value) in &[
+    let options = [
         (CU_JIT_MAX_REGISTERS, jit.max_registers),
         (CU_JIT_OPTIMIZATION_LEVEL, jit.level),
-    ] {
-        if let Some(value) = value {
-            names[values.len()] = name;
-            values.push(value);
-        }
-    }
+    ];
+    let options = options.into_iter();
+    let (names, mut values): (Vec<_>, Vec<_>) = options
+        .filter_map(|(name, value)| Some((name, value?)))
+        .unzip();
     let context = context(uuid)?;
     // SAFETY: the options outlive the link, the text ends in NUL, and the pop undoes our push.
     unsafe {

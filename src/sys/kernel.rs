@@ -104,6 +104,7 @@ fn param(kernel: &Kernel, index: u32) -> Result<Param> {
         kind,
         type_name,
         name: ask(ffi::CL_KERNEL_ARG_NAME).unwrap_or_default().text(),
+        ..Param::default()
     })
 }
 

@@ -8,10 +8,10 @@ pub(crate) mod cuda;
 pub(crate) mod device;
 #[cfg(feature = "gl")]
 pub(crate) mod gl;
-pub(crate) mod jit_cache;
 pub(crate) mod kernel;
 mod library;
 pub(crate) mod memory;
+pub(crate) mod modules;
 pub(crate) mod program;
 
 use std::ffi::c_void;
@@ -68,7 +68,7 @@ pub(crate) struct Info(pub Vec<u8>);
 /// Calls `clGet*Info(leading.., size, value, size_ret)` for the size, then for the value.
 macro_rules! info {
     ($call:ident($($leading:expr),*)) => {
-        $crate::sys::Info::ask(stringify!($call), &|size, value, size_ret| {
+        $crate::sys::Info::ask(stringify!($call), |size, value, size_ret| {
             // SAFETY: the handles are live, and `ask` passes `size` writable bytes.
             unsafe { ocl::ffi::$call($($leading,)* size, value, size_ret) }
         })
@@ -79,7 +79,7 @@ pub(crate) use info;
 impl Info {
     pub fn ask(
         call: &'static str,
-        get: &dyn Fn(usize, *mut c_void, *mut usize) -> i32,
+        get: impl Fn(usize, *mut c_void, *mut usize) -> i32,
     ) -> Result<Self> {
         let mut size = 0;
         check(call, get(0, null_mut(), &mut size))?;
@@ -106,12 +106,8 @@ impl Info {
 
     /// An array of `size_t`, or of handles.
     pub fn words(self) -> Vec<usize> {
-        let (mut words, mut rest) = (Vec::new(), &*self.0);
-        while let Some((word, more)) = rest.split_first_chunk() {
-            words.push(usize::from_ne_bytes(*word));
-            rest = more;
-        }
-        words
+        let words = self.0.as_chunks().0.iter();
+        words.map(|&word| usize::from_ne_bytes(word)).collect()
     }
 
     pub fn handle(self) -> *mut c_void {

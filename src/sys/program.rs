@@ -8,7 +8,6 @@ use ocl::ffi::{self, cl_context, cl_program};
 
 use super::library::{self, newer_functions};
 use super::{check, create, handles, info};
-use crate::collections::pieces;
 use crate::error::{Error, ErrorCode, Result};
 
 type CreateWithIl =
@@ -19,10 +18,7 @@ newer_functions! {
 }
 
 pub(super) fn c_string(text: &str) -> Result<CString> {
-    match CString::new(text) {
-        Ok(text) => Ok(text),
-        Err(_) => Err(Error::Invalid(format!("{text:?} holds a NUL byte"))),
-    }
+    CString::new(text).map_err(|_| Error::Invalid(format!("{text:?} holds a NUL byte")))
 }
 
 /// # Safety
@@ -54,12 +50,9 @@ pub(crate) unsafe fn from_binaries(
     context: &Context,
     binaries: &[(DeviceId, &[u8])],
 ) -> Result<Program> {
-    let (mut devices, mut lengths, mut starts) = (Vec::new(), Vec::new(), Vec::new());
-    for &(device, binary) in binaries {
-        devices.push(device);
-        lengths.push(binary.len());
-        starts.push(binary.as_ptr());
-    }
+    let devices: Vec<_> = binaries.iter().map(|(device, _)| *device).collect();
+    let lengths: Vec<_> = binaries.iter().map(|(_, bytes)| bytes.len()).collect();
+    let starts: Vec<_> = binaries.iter().map(|(_, bytes)| bytes.as_ptr()).collect();
     let (context, (count, devices)) = (context.as_ptr(), handles(&devices));
     let (lengths, starts) = (lengths.as_ptr(), starts.as_ptr());
     // SAFETY: three arrays of `count` items; the caller vouches for the bytes.
@@ -128,24 +121,19 @@ pub(crate) fn build(program: &Program, devices: &[DeviceId], options: &str) -> R
     check("clBuildProgram", code)
 }
 
-/// Compiles a program. Each of its input `headers` is included by one of the `names`.
+/// Compiles a program. Each input header comes with the name that includes it.
 pub(crate) fn compile(
     program: &Program,
     device: DeviceId,
     options: &str,
-    names: &[&str],
-    headers: &[Program],
+    headers: &[(&str, Program)],
 ) -> Result<()> {
-    assert_eq!(names.len(), headers.len());
     let options = c_string(options)?;
-    let (mut owned, mut starts) = (Vec::new(), Vec::new());
-    for name in names {
-        owned.push(c_string(name)?);
-    }
-    for name in &owned {
-        starts.push(name.as_ptr());
-    }
-    let (count, texts) = handles(headers);
+    let names = headers.iter().map(|(name, _)| c_string(name));
+    let names = names.collect::<Result<Vec<_>>>()?;
+    let starts: Vec<_> = names.iter().map(|name| name.as_ptr()).collect();
+    let texts: Vec<_> = headers.iter().map(|(_, text)| text.as_ptr()).collect();
+    let (count, texts) = handles(&texts);
     // SAFETY: the handles are live, and both arrays have one item for each header.
     let code = unsafe {
         ffi::clCompileProgram(
@@ -212,7 +200,10 @@ pub(crate) fn kernel_names(program: &Program) -> Result<Vec<String>> {
         Err(Error::Api { code: UNBUILT, .. }) => Ok(Vec::new()),
         count => match count?.number() {
             0 => Ok(Vec::new()),
-            _ => Ok(pieces(&ask(ffi::CL_PROGRAM_KERNEL_NAMES)?.text(), ';')),
+            _ => {
+                let names = ask(ffi::CL_PROGRAM_KERNEL_NAMES)?.text();
+                Ok(names.split_terminator(';').map(String::from).collect())
+            }
         },
     }
 }
@@ -223,28 +214,17 @@ pub(crate) fn binary(program: &Program, device: DeviceId) -> Result<Vec<u8>> {
     // Binaries come in the order of the program's devices, which need not be the context's.
     let devices = info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_DEVICES))?.words();
     let sizes = info!(clGetProgramInfo(raw, ffi::CL_PROGRAM_BINARY_SIZES))?.words();
-    let place = match devices
+    let index = (devices
         .iter()
-        .position(|&other| other == device.as_raw() as usize)
-    {
-        Some(place) if matches!(sizes.get(place), Some(1..)) => place,
-        _ => {
-            return Err(Error::Invalid(
-                "the driver gives out no binary for this program".into(),
-            ));
-        }
-    };
-    let (mut binaries, mut starts) = (Vec::new(), Vec::new());
-    for &size in &sizes {
-        binaries.push(vec![0u8; size]);
-    }
-    for binary in &mut binaries {
-        starts.push(binary.as_mut_ptr().cast_const());
-    }
+        .position(|&own| own == device.as_raw() as usize))
+    .filter(|&index| sizes.get(index) > Some(&0))
+    .ok_or_else(|| Error::Driver("the driver gives out no binary".into()))?;
+    let mut binaries: Vec<_> = sizes.iter().map(|&size| vec![0u8; size]).collect();
+    let mut starts: Vec<_> = binaries.iter_mut().map(Vec::as_mut_ptr).collect();
     let (size, starts) = (size_of_val(&*starts), starts.as_mut_ptr().cast());
     // SAFETY: each pointer has room for the size that the driver stated.
     let code =
         unsafe { ffi::clGetProgramInfo(raw, ffi::CL_PROGRAM_BINARIES, size, starts, null_mut()) };
     check("clGetProgramInfo", code)?;
-    Ok(std::mem::take(&mut binaries[place]))
+    Ok(binaries.swap_remove(index))
 }

@@ -1,0 +1,12 @@
+//! Runs a driver's compiler and linker on a [`Job`], and loads the binaries that they make.
+//!
+//! This module knows nothing of the cache or of the user's files.
+
+mod binary;
+mod job;
+mod run;
+mod steps;
+
+pub(crate) use binary::load;
+pub(crate) use job::{ARG_INFO, Failure, Input, Job, LinkedJob, Output, Target, option_string};
+pub(crate) use run::{Compiled, check_kernel_name, run};

@@ -1,0 +1,96 @@
+//! Runs a job, and gathers what must outlive the driver's program.
+
+use std::time::SystemTime;
+
+use ocl::core::{Context, Program};
+
+use super::job::{Failure, Input, Job, Output, Target, option_string};
+use super::steps::{self, Built};
+use crate::cache::Binaries;
+use crate::device::Device;
+use crate::error::{Error, Result};
+use crate::signature::Signature;
+use crate::sys;
+use crate::vendor::BuiltProgram;
+
+/// What a job made.
+pub(crate) struct Compiled {
+    pub program: Program,
+    pub log: String,
+    /// An executable's kernels, sorted by name.
+    pub kernels: Vec<Signature>,
+    /// The binaries, or why there are none.
+    pub binaries: Result<Binaries, String>,
+    /// Why there is no native form, if the job asked for one.
+    pub no_native: Option<String>,
+}
+
+pub(crate) fn run(context: &Context, device: &Device, job: &Job) -> Result<Compiled, Failure> {
+    let started = SystemTime::now();
+    let Built {
+        program,
+        log,
+        bitcode,
+    } = steps::build(context, device, job)?;
+    let kernels = signatures(&program, job)?;
+    // Asking for a binary can make the driver generate every kernel's code.
+    let can_generate = || (kernels.iter()).try_for_each(|k| check_kernel_name(device, &k.name));
+    let portable = match (&job.input, bitcode) {
+        (_, Some(bitcode)) => Ok(bitcode),
+        (Input::Binary(binary), _) => Ok(binary.clone()),
+        (Input::BuiltIn(_), _) => Ok(Vec::new()),
+        _ if job.output == Output::Program => Err(Error::Driver("no binary was kept".into())),
+        _ => can_generate().and_then(|()| sys::program::binary(&program, device.handle)),
+    };
+    let is_compiled = !matches!(job.input, Input::Binary(_) | Input::BuiltIn(_));
+    let form = (device.toolchain.native)
+        .filter(|form| form.is_free || job.output == Output::Native)
+        .filter(|_| is_compiled && job.target == Target::Executable);
+    let native = form.zip(portable.as_ref().ok()).map(|(form, portable)| {
+        can_generate()?;
+        (form.make)(&BuiltProgram {
+            context,
+            device: device.handle,
+            uuid: device.uuid,
+            program: &program,
+            options: &option_string(device, job.flags.iter().chain(&job.link_flags)),
+            settings: &device.settings.describe().map_err(Error::Driver)?,
+            portable,
+            started,
+        })
+    });
+    let (native, no_native) = match native.transpose() {
+        Ok(native) => (native, None),
+        Err(error) => (None, Some(error.to_string())),
+    };
+    let binaries = portable.map(|portable| Binaries { portable, native });
+    Ok(Compiled {
+        program,
+        log,
+        kernels,
+        binaries: binaries.map_err(|error| error.to_string()),
+        no_native: no_native.filter(|_| job.output == Output::Native),
+    })
+}
+
+fn signatures(program: &Program, job: &Job) -> Result<Vec<Signature>> {
+    let mut names = match &job.input {
+        _ if job.target != Target::Executable => Vec::new(),
+        Input::BuiltIn(names) => names.split(';').map(String::from).collect(),
+        _ => sys::program::kernel_names(program)?,
+    };
+    names.sort();
+    let signature = |name: &String| sys::kernel::signature(&sys::kernel::new(program, name)?);
+    names.iter().map(signature).collect()
+}
+
+/// Refuses a kernel for which the driver would abort as it generated the code.
+pub(crate) fn check_kernel_name(device: &Device, name: &str) -> Result<()> {
+    let limit = device.workarounds.aborts_on_kernel_name_over;
+    limit.map_or(Ok(()), |limit| {
+        device.require(
+            name.len() <= limit,
+            &format!("kernel names of more than {limit} bytes, such as `{name:.40}...`"),
+        )
+    })
+}

@@ -1,0 +1,197 @@
+//! A built program.
+
+use std::collections::HashSet;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+
+use memchr::memmem;
+
+use super::load;
+use super::obtain::Build;
+use super::request::Request;
+use super::status::CacheStatus;
+use crate::context::OpenCl;
+use crate::device::Device;
+use crate::error::{Diagnostic, Error, Result};
+use crate::signature::Signature;
+use crate::sync::lock;
+use crate::{compiler, sys};
+
+/// A built program. Clones share it.
+///
+/// After a hit, its binary is read, checked and given to the driver only when a
+/// kernel is first wanted. If that fails, it is compiled then, and becomes a miss.
+#[derive(Clone)]
+pub struct Program(pub(super) Arc<Shared>);
+
+pub(super) struct Shared {
+    pub cl: OpenCl,
+    /// One for each device that it is built for, as are the `builds`.
+    pub requests: Vec<Request>,
+    builds: Mutex<Vec<Build>>,
+    /// Sorted by name.
+    pub kernels: Vec<KernelName>,
+    loaded: OnceLock<ocl::Program>,
+}
+
+pub(super) struct KernelName {
+    pub in_source: String,
+    pub in_driver: String,
+}
+
+impl Program {
+    pub(super) fn new(cl: OpenCl, requests: Vec<Request>, builds: Vec<Build>) -> Result<Self> {
+        let signatures = builds[0].metadata.kernels.iter();
+        let mut kernels: Vec<_> = signatures.map(|k| kernel_name(&requests[0], k)).collect();
+        kernels.sort_by(|a, b| a.in_source.cmp(&b.in_source));
+        let program = Self(Arc::new(Shared {
+            cl,
+            requests,
+            builds: Mutex::new(builds),
+            kernels,
+            loaded: OnceLock::new(),
+        }));
+        // Files that the compiler reads itself may be gone by the time of a late rebuild.
+        if program.0.requests.iter().any(Request::reads_files) {
+            program.as_ocl()?;
+        }
+        Ok(program)
+    }
+
+    /// Its name in messages and dumps: by default that of its first source.
+    pub fn name(&self) -> &str {
+        &self.0.requests[0].name
+    }
+
+    /// The names of its kernels, sorted.
+    pub fn kernel_names(&self) -> Vec<&str> {
+        self.0.kernels.iter().map(|k| &*k.in_source).collect()
+    }
+
+    /// Whether it came from the cache. It is a hit only if it was one for every device.
+    pub fn cache_status(&self) -> CacheStatus {
+        CacheStatus::of_all(self.builds().iter().map(|build| build.status))
+    }
+
+    /// Why the next build of it will not be a hit, if it will not.
+    pub fn uncached_reason(&self) -> Option<String> {
+        self.builds().iter().find_map(|b| b.uncached.clone())
+    }
+
+    /// The compiler's warnings, after a hit too.
+    pub fn diagnostics(&self) -> Vec<Diagnostic> {
+        let mut all = Vec::new();
+        for (request, build) in self.0.requests.iter().zip(self.builds().iter()) {
+            let own = request.diagnostics(&build.metadata.log);
+            // Most often, devices say the same.
+            let earlier: HashSet<_> = all.iter().collect();
+            if !own.iter().all(|diagnostic| earlier.contains(diagnostic)) {
+                all.extend(own);
+            }
+        }
+        all
+    }
+
+    /// The drivers' build logs as they came, after a hit too.
+    pub fn log(&self) -> String {
+        let builds = self.builds();
+        let logs: Vec<_> = builds.iter().map(|b| &*b.metadata.log).collect();
+        logs.join("\n")
+    }
+
+    /// The program as `ocl` knows it, loaded into the driver if it was not yet.
+    pub fn as_ocl(&self) -> Result<&ocl::Program> {
+        let mut builds = self.builds();
+        if let Some(loaded) = self.0.loaded.get() {
+            return Ok(loaded);
+        }
+        let loaded = load::load(&self.0.cl, &self.0.requests, &mut builds)?;
+        Ok(self.0.loaded.get_or_init(|| loaded.into()))
+    }
+
+    /// Has the driver make every kernel, which proves that the program loads.
+    pub fn create_kernels(&self) -> Result<Vec<ocl::core::Kernel>> {
+        let program = self.as_ocl()?;
+        let create = |name: &KernelName| sys::kernel::new(program, &name.in_driver);
+        self.0.kernels.iter().map(create).collect()
+    }
+
+    /// Has the driver make one kernel, to be launched.
+    pub(crate) fn create_kernel(&self, name: &str) -> Result<ocl::core::Kernel> {
+        let name = &self.find(name)?.in_driver;
+        (self.0.requests.iter()).try_for_each(|r| compiler::check_kernel_name(&r.device, name))?;
+        sys::kernel::new(self.as_ocl()?, name)
+    }
+
+    /// What a kernel takes, under its name in the source.
+    pub(crate) fn signature(&self, name: &str) -> Result<Signature> {
+        let (kernel, builds) = (self.find(name)?, self.builds());
+        let mut signatures = builds[0].metadata.kernels.iter();
+        let signature = signatures.find(|signature| signature.name == kernel.in_driver);
+        Ok(Signature {
+            name: kernel.in_source.clone(),
+            params: signature
+                .ok_or_else(|| self.no_kernel(name))?
+                .params
+                .clone(),
+        })
+    }
+
+    /// Whether it was built from SPIR-V, whose integers have no sign.
+    pub(crate) fn is_spirv(&self) -> bool {
+        self.0.requests[0].has_spirv()
+    }
+
+    /// The first device that it is built for, and that device's queue.
+    pub(crate) fn home(&self) -> Result<(&Device, &ocl::Queue)> {
+        let (cl, device) = (&self.0.cl, &self.0.requests[0].device);
+        Ok((device, &cl.queues()[cl.index_of(device)?]))
+    }
+
+    pub(super) fn find(&self, name: &str) -> Result<&KernelName> {
+        let mut kernels = self.0.kernels.iter();
+        let found = kernels.find(|kernel| kernel.in_source == name || kernel.in_driver == name);
+        found.ok_or_else(|| self.no_kernel(name))
+    }
+
+    fn no_kernel(&self, name: &str) -> Error {
+        Error::NoKernel {
+            name: name.into(),
+            kernels: self.kernel_names().into_iter().map(String::from).collect(),
+        }
+    }
+
+    pub(super) fn builds(&self) -> MutexGuard<'_, Vec<Build>> {
+        lock(&self.0.builds)
+    }
+}
+
+/// Takes off a prefix that the driver has added, unless the author wrote it.
+fn kernel_name(request: &Request, signature: &Signature) -> KernelName {
+    let name = &signature.name;
+    let is_authors = || {
+        let units = request.units();
+        let texts = units.iter().map(|unit| unit.expanded());
+        let mut texts = texts.flat_map(|texts| texts.headers.into_iter().chain([texts.main]));
+        texts.any(|text| memmem::find(&text.bytes, name.as_bytes()).is_some())
+    };
+    let prefix = request.device.workarounds.renames_kernels_with;
+    let bare = prefix.and_then(|prefix| name.strip_prefix(prefix));
+    KernelName {
+        in_source: bare.filter(|_| !is_authors()).unwrap_or(name).into(),
+        in_driver: name.clone(),
+    }
+}
+
+impl fmt::Display for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (status, kernels) = (self.cache_status(), self.kernel_names().join(", "));
+        write!(f, "{} (cache {status}): {kernels}", self.name())
+    }
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Program({self})")
+    }
+}

@@ -1,0 +1,156 @@
+//! Gets one device's build: from the cache, or else from the compiler and into the cache.
+
+use ocl::core::Program;
+
+use super::request::Request;
+use super::status::CacheStatus;
+use crate::cache::{Binaries, CacheMode, Claim, Entry, Metadata};
+use crate::compiler::{self, Compiled, Failure, Output};
+use crate::context::OpenCl;
+use crate::error::{Error, Result};
+
+/// One device's share of a program.
+pub(super) struct Build {
+    pub metadata: Metadata,
+    pub code: Code,
+    pub status: CacheStatus,
+    /// Why its entry is not in the cache.
+    pub uncached: Option<String>,
+}
+
+/// Where a build's code is.
+pub(super) enum Code {
+    /// In the cache. A hit reads it only when a kernel is wanted.
+    InCache,
+    InMemory(Binaries),
+    /// In a program of the driver's.
+    InDriver(Program),
+}
+
+/// How the caller will use the code.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Usage {
+    /// As a program for one device, which the compiler's own result can be.
+    Alone,
+    /// As binaries: to link, or to load together with other devices' code.
+    Binaries,
+}
+
+/// The build if the cache has it, with only the entry's index read.
+pub(super) fn look_up(cl: &OpenCl, request: &Request) -> Option<Build> {
+    let index = cl.cache().peek(request.key.as_ref().ok()?)?;
+    is_enough(cl, request, index.has_native()).then(|| Build::hit(index.metadata, Code::InCache))
+}
+
+/// The build with its code read or compiled.
+pub(super) fn obtain(cl: &OpenCl, request: &Request, usage: Usage) -> Result<Build> {
+    if let Some(hit) = read(cl, request) {
+        return Ok(hit);
+    }
+    let claim = claim(cl, request);
+    // Whoever held the lock before us may have stored it.
+    if let Some(hit) = read(cl, request) {
+        return Ok(hit);
+    }
+    compile_and_store(cl, request, usage, &claim)
+}
+
+/// Compiles again and replaces the entry, after the driver has refused it.
+pub(super) fn replace(cl: &OpenCl, request: &Request, usage: Usage) -> Result<Build> {
+    compile_and_store(cl, request, usage, &claim(cl, request))
+}
+
+/// Waits until nobody else is building this request, or says why it cannot be stored.
+pub(super) fn claim<'a>(cl: &'a OpenCl, request: &Request) -> Result<Claim<'a>, String> {
+    cl.cache().usable()?;
+    cl.cache().claim(&request.key.clone()?)
+}
+
+fn read(cl: &OpenCl, request: &Request) -> Option<Build> {
+    let Entry { metadata, binaries } = cl.cache().get(request.key.as_ref().ok()?)?;
+    is_enough(cl, request, binaries.native.is_some())
+        .then(|| Build::hit(metadata, Code::InMemory(binaries)))
+}
+
+/// Whether an entry will do. One without the native form will, if none could be stored.
+fn is_enough(cl: &OpenCl, request: &Request, has_native: bool) -> bool {
+    has_native || !request.native || cl.cache().mode() == CacheMode::ReadOnly
+}
+
+fn compile_and_store(
+    cl: &OpenCl,
+    request: &Request,
+    usage: Usage,
+    claim: &Result<Claim, String>,
+) -> Result<Build> {
+    let output = match (claim, usage) {
+        (Ok(_), _) if request.native => Output::Native,
+        (Ok(_), _) | (_, Usage::Binaries) => Output::Binaries,
+        (Err(_), Usage::Alone) => Output::Program,
+    };
+    let compiled = compile(cl, request, output)?;
+    if let Some(reason) = compiled.no_native {
+        log::warn!("{} has no native form: {reason}", request.name);
+    }
+    let metadata = Metadata {
+        program: request.file_name().into(),
+        device: request.device.name.clone(),
+        log: compiled.log,
+        kernels: compiled.kernels,
+        ..Metadata::default()
+    };
+    let uncached = store(request, claim, &metadata, &compiled.binaries).err();
+    if let Some(reason) = &uncached {
+        log::info!("{} is not cached: {reason}", request.name);
+    }
+    Ok(Build {
+        code: match usage {
+            Usage::Alone => Code::InDriver(compiled.program),
+            Usage::Binaries => Code::InMemory(compiled.binaries.map_err(Error::Driver)?),
+        },
+        status: match request.key.is_ok() && cl.cache().usable().is_ok() {
+            true => CacheStatus::Miss,
+            false => CacheStatus::Off,
+        },
+        metadata,
+        uncached,
+    })
+}
+
+/// Runs the compiler, and puts the author's paths into its log.
+pub(super) fn compile(cl: &OpenCl, request: &Request, output: Output) -> Result<Compiled> {
+    let mut stages = Vec::new();
+    let job = request.job(output, &mut stages)?;
+    let mut result = compiler::run(cl.context(), &request.device, &job);
+    if let Ok(Compiled { log, .. }) | Err(Failure::Rejected { log, .. }) = &mut result {
+        stages.iter().for_each(|stage| *log = stage.restore(log));
+    }
+    result.map_err(|failure| request.error(failure))
+}
+
+/// Stores the entry, or says why not.
+fn store(
+    request: &Request,
+    claim: &Result<Claim, String>,
+    metadata: &Metadata,
+    binaries: &Result<Binaries, String>,
+) -> Result<(), String> {
+    let (claim, binaries) = (claim.as_ref()?, binaries.as_ref()?);
+    if !request.units().iter().all(|unit| unit.is_unchanged()) {
+        return Err("a file changed during the build".into());
+    }
+    // The key was made earlier, perhaps long ago.
+    request.device.settings.describe()?;
+    claim.put(metadata, binaries)
+}
+
+impl Build {
+    fn hit(metadata: Metadata, code: Code) -> Self {
+        Self {
+            metadata,
+            code,
+            status: CacheStatus::Hit,
+            uncached: None,
+        }
+    }
+}

@@ -1,0 +1,261 @@
+//! All that it takes to build a program for one device, and the key that stands for it.
+
+use std::sync::Arc;
+
+use super::description::{Description, Precompiled};
+use super::status::CacheStatus;
+use crate::cache::{Key, KeyInputs};
+use crate::compiler::{self, ARG_INFO, Failure, Input, Job, LinkedJob, Output, Target};
+use crate::context::OpenCl;
+use crate::device::Device;
+use crate::error::{BuildError, Diagnostic, Error, Result};
+use crate::hash::{self, Digest};
+use crate::source::{Options, Stage, Unit};
+
+#[derive(Clone)]
+pub(super) struct Request {
+    pub name: String,
+    pub device: Device,
+    pub target: Target,
+    /// The sources, if there are any.
+    pub unit: Option<Arc<Unit>>,
+    /// What stands in their place otherwise.
+    pub precompiled: Input,
+    pub flags: Vec<String>,
+    pub link_flags: Vec<String>,
+    pub linked: Vec<Arc<Linked>>,
+    /// Whether the caller asked for a native form, and the driver has one.
+    pub native: bool,
+    /// The key, or why the program cannot have one.
+    pub key: Result<Key, String>,
+}
+
+/// An object or a library that has been built for one device.
+pub(super) struct Linked {
+    pub request: Request,
+    pub binary: Vec<u8>,
+    pub log: String,
+    pub status: CacheStatus,
+}
+
+impl Request {
+    pub fn new(
+        cl: &OpenCl,
+        description: &Description,
+        device: &Device,
+        target: Target,
+        linked: Vec<Arc<Linked>>,
+    ) -> Result<Self> {
+        description.check(device, target, !linked.is_empty())?;
+        let mut sources = description.sources.clone();
+        let (mut options, mut link_options) = (Options::default(), Options::default());
+        let for_device = (description.device_options.iter())
+            .filter_map(|(own, text)| (own == device).then_some(text));
+        for text in (description.options.iter().chain(for_device)).chain(&cl.settings().options) {
+            options.parse(text, &mut sources)?;
+        }
+        for text in &description.link_options {
+            link_options.parse(text, &mut sources)?;
+        }
+        let settings = device.settings.describe();
+        let opaque =
+            (options.opaque(&device.settings.variables())).or_else(|| link_options.opaque(&[]));
+        let has_source = !description.sources.roots.is_empty();
+        let unit = has_source.then(|| Unit::new(sources, opaque)).transpose()?;
+
+        let (mut flags, mut link_flags) = (options.flags, link_options.flags);
+        if device.workarounds.warning_options_stick.is_some() {
+            flags.extend(link_flags.extract_if(.., |flag| flag == "-w" || flag == "-Werror"));
+        }
+        if device.version >= (1, 2) && !flags.iter().any(|flag| flag == ARG_INFO) {
+            flags.push(ARG_INFO.into());
+        }
+        let mut request = Self {
+            name: description.name.as_deref().unwrap_or("program").into(),
+            device: device.clone(),
+            unit: unit.map(Arc::new),
+            precompiled: precompiled(description, device),
+            native: false,
+            key: Err(String::new()),
+            target,
+            flags,
+            link_flags,
+            linked,
+        };
+        request.repeat_options_for_linker();
+        request.key = settings.and_then(|settings| request.make_key(&settings));
+        request.native = description.native
+            && request.key.is_ok()
+            && target == Target::Executable
+            && device.toolchain.native.is_some();
+        Ok(request)
+    }
+
+    /// Gives the linker the math options that the program is compiled with, so that a linked
+    /// program computes what one from `clBuildProgram` does.
+    fn repeat_options_for_linker(&mut self) {
+        let has_input_headers = (self.unit.as_ref()).is_some_and(|unit| unit.has_input_headers());
+        if self.target != Target::Executable || self.linked.is_empty() && !has_input_headers {
+            return;
+        }
+        // A link that ends in `clBuildProgram` gets the program's own options anyway.
+        let ends_in_build = self.device.workarounds.binary_is_slow_to_get.is_some();
+        for &option in self.device.workarounds.options_lost_in_link() {
+            let is_in = |flags: &[String]| flags.iter().any(|flag| flag == option);
+            let is_passed = is_in(&self.link_flags) || ends_in_build && is_in(&self.flags);
+            if !is_passed && self.is_compiled_with(option) {
+                self.link_flags.push(option.into());
+            }
+        }
+    }
+
+    /// Whether it has the option, or has no code of its own and all that it links has the option.
+    fn is_compiled_with(&self, option: &str) -> bool {
+        let only_links = self.unit.is_none() && matches!(self.precompiled, Input::None);
+        self.flags.iter().any(|flag| flag == option)
+            || only_links && (self.linked.iter()).all(|l| l.request.is_compiled_with(option))
+    }
+
+    fn make_key(&self, settings: &[String]) -> Result<Key, String> {
+        let source = match (&self.unit, &self.precompiled) {
+            (Some(unit), _) => unit.digest.clone()?,
+            (_, Input::Spirv { module, constants }) => spirv_digest(module, constants),
+            (_, Input::None) => [0; 32],
+            _ => return Err("there is nothing to compile".into()),
+        };
+        let linked = self.linked.iter().map(|linked| linked.request.key.clone());
+        let inputs = KeyInputs {
+            compiler: &self.device.compiler,
+            flags: &self.flags,
+            link_flags: &self.link_flags,
+            linked: &linked.collect::<Result<Vec<_>, _>>()?,
+            target: match self.target {
+                Target::Executable => "executable",
+                Target::Object => "object",
+                Target::Library => "library",
+            },
+            settings,
+            source,
+        };
+        Ok(inputs.key())
+    }
+
+    /// The options for `clBuildProgram`.
+    pub fn options(&self) -> String {
+        compiler::option_string(&self.device, self.flags.iter().chain(&self.link_flags))
+    }
+
+    /// What to give the compiler. Files that it needs last as long as the `stages`, of which
+    /// this request's own is the first.
+    pub fn job(&self, output: Output, stages: &mut Vec<Stage>) -> Result<Job> {
+        let (mut input, mut flags) = (self.precompiled.clone(), self.flags.clone());
+        if let Some(unit) = &self.unit {
+            let mut stage = unit.stage()?;
+            let texts = std::mem::take(&mut stage.texts);
+            let headers = texts.headers.into_iter().map(|h| (h.name, h.bytes));
+            input = Input::Source {
+                text: texts.main.bytes,
+                headers: headers.collect(),
+            };
+            flags.append(&mut stage.flags);
+            stages.push(stage);
+        }
+        let linked = self.linked.iter().map(|linked| {
+            Ok(LinkedJob {
+                binary: linked.binary.clone(),
+                job: linked.request.job(Output::Program, stages)?,
+            })
+        });
+        Ok(Job {
+            linked: linked.collect::<Result<_>>()?,
+            target: self.target,
+            link_flags: self.link_flags.clone(),
+            bypass_own_cache: self.must_bypass_own_cache(output),
+            input,
+            flags,
+            output,
+        })
+    }
+
+    /// A driver's own cache can be stale where the compiler reads files itself. It also
+    /// swallows warnings, which an entry must keep and `-Werror` must see.
+    fn must_bypass_own_cache(&self, output: Output) -> bool {
+        let has = |option| self.flags.iter().any(|flag| flag == option);
+        let needs_warnings = !has("-w") && (has("-Werror") || output > Output::Program);
+        needs_warnings || self.key.is_err() || self.reads_files()
+    }
+
+    /// Restates a compiler's failure, with its messages placed in the author's files.
+    pub fn error(&self, failure: Failure) -> Error {
+        match failure {
+            Failure::Other(error) => error,
+            Failure::Rejected { code, log } => Error::Build(Box::new(BuildError {
+                program: self.name.clone(),
+                device: self.device.name.clone(),
+                options: self.options(),
+                diagnostics: self.unit.iter().flat_map(|u| u.diagnostics(&log)).collect(),
+                log,
+                code,
+            })),
+        }
+    }
+
+    /// The messages in its own log, then those of all that it links.
+    pub fn diagnostics(&self, log: &str) -> Vec<Diagnostic> {
+        let own = self.unit.iter().flat_map(|unit| unit.diagnostics(log));
+        let linked = (self.linked.iter()).flat_map(|l| l.request.diagnostics(&l.log));
+        own.chain(linked).collect()
+    }
+
+    /// Its own sources, and those of all that it links.
+    pub fn units(&self) -> Vec<&Unit> {
+        let linked = self.linked.iter().flat_map(|l| l.request.units());
+        self.unit.as_deref().into_iter().chain(linked).collect()
+    }
+
+    /// Whether the compiler reads files itself, so that they may change under it.
+    pub fn reads_files(&self) -> bool {
+        self.units().iter().any(|unit| unit.reads_files())
+    }
+
+    /// Whether it, or something that it links, is a SPIR-V module.
+    pub fn has_spirv(&self) -> bool {
+        matches!(self.precompiled, Input::Spirv { .. })
+            || self.linked.iter().any(|l| l.request.has_spirv())
+    }
+
+    /// Its name without folders, of either system.
+    pub fn file_name(&self) -> &str {
+        self.name.rsplit(['/', '\\']).next().unwrap_or(&self.name)
+    }
+}
+
+fn precompiled(description: &Description, device: &Device) -> Input {
+    match &description.precompiled {
+        None => Input::None,
+        Some(Precompiled::Binary(binary)) => Input::Binary(binary.to_vec()),
+        Some(Precompiled::BuiltIn(names)) => Input::BuiltIn(names.clone()),
+        Some(Precompiled::Spirv(module)) => {
+            let constants = Vec::from_iter(description.spec_constants.clone());
+            let bake = device.workarounds.binary_forgets_spec_constants;
+            let module = bake.map_or_else(|| module.to_vec(), |bake| bake(module, &constants));
+            Input::Spirv { module, constants }
+        }
+    }
+}
+
+fn spirv_digest(module: &[u8], constants: &[(u32, Vec<u8>)]) -> Digest {
+    let constants = (constants.iter()).map(|(id, value)| [&id.to_le_bytes(), &value[..]].concat());
+    hash::list([b"SPIR-V", module, &hash::list(constants)])
+}
+
+/// If this fails, shipped caches have stopped hitting.
+#[cfg(test)]
+#[test]
+fn version_1_digests_of_spirv_stay_put() {
+    let digest = spirv_digest(b"module", &[(1, vec![7]), (300, vec![8, 9])]);
+    assert_eq!(
+        hex::encode(digest),
+        "5e39dadcb64585ef15d24b01870ed30bbfff9d9b51175d40ecc8ef2f248b9f98"
+    );
+}
