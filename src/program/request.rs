@@ -64,9 +64,7 @@ impl Request {
         let unit = has_source.then(|| Unit::new(sources, opaque)).transpose()?;
 
         let (mut flags, mut link_flags) = (options.flags, link_options.flags);
-        if device.workarounds.warning_options_stick.is_some() {
-            flags.extend(link_flags.extract_if(.., |flag| flag == "-w" || flag == "-Werror"));
-        }
+        flags.extend(link_flags.extract_if(.., |flag| flag == "-w" || flag == "-Werror"));
         if device.version >= (1, 2) && !flags.iter().any(|flag| flag == ARG_INFO) {
             flags.push(ARG_INFO.into());
         }
