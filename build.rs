@@ -1,18 +1,59 @@
-//! Lets the linker find the OpenCL loader without its development package.
-//!
-//! `ocl` links `-lOpenCL`, which means `libOpenCL.so`: a symlink that run-time
-//! packages leave out. A one-line linker script under that name points at
-//! `libOpenCL.so.1` instead.
+//! Decides what `-lOpenCL` means, which `ocl` and other bindings pass to the linker.
 
-use std::{env, fs, path::PathBuf};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs, io};
 
-fn main() -> std::io::Result<()> {
+fn main() -> io::Result<()> {
     println!("cargo::rerun-if-changed=build.rs");
-    let is = |name, value| env::var(name).is_ok_and(|found| found == value);
-    if is("CARGO_CFG_TARGET_OS", "linux") {
-        let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    println!("cargo::rerun-if-changed=dynamic");
+    let folder = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets OUT_DIR"));
+    println!("cargo::rustc-link-search=native={}", folder.display());
+
+    let (os, arch) = (cargo("CARGO_CFG_TARGET_OS"), cargo("CARGO_CFG_TARGET_ARCH"));
+    // Other targets link the loader as usual. On macOS it is part of the system.
+    let can_forward = matches!(
+        (&*os, &*arch),
+        ("linux" | "windows", "x86_64" | "aarch64") | ("linux", "x86" | "arm" | "riscv64")
+    );
+    if cfg!(feature = "dynamic") && can_forward {
+        let msvc = cargo("CARGO_CFG_TARGET_ENV") == "msvc";
+        compile_forwarders(&folder.join(if msvc { "OpenCL.lib" } else { "libOpenCL.a" }))?;
+    } else if os == "linux" {
+        // `libOpenCL.so` is a symlink that only the loader's development package has.
+        // A linker script under that name does the same.
         fs::write(folder.join("libOpenCL.so"), "INPUT(-l:libOpenCL.so.1)\n")?;
-        println!("cargo::rustc-link-search=native={}", folder.display());
     }
     Ok(())
+}
+
+/// Compiles `dynamic/` into a static library that stands in for the loader.
+///
+/// As a module of oclkit, that code would be missing from a program that depends on oclkit but
+/// calls only `ocl`, since rustc links no crate that is not used.
+fn compile_forwarders(library: &Path) -> io::Result<()> {
+    let flags = cargo("CARGO_ENCODED_RUSTFLAGS");
+    let status = Command::new(cargo("RUSTC"))
+        .args(flags.split_terminator('\x1f'))
+        .args(["dynamic/lib.rs", "--crate-name=oclkit_dynamic"])
+        .args(["--edition=2024", "--cap-lints=allow"])
+        // An rlib is an ordinary archive, and unlike a staticlib it holds no copy of `core`.
+        .args(["--crate-type=rlib", "--target", &cargo("TARGET")])
+        // In every profile, each function must be one jump, with no path that panics.
+        .args(["-Copt-level=3", "-Ccodegen-units=1", "-Cpanic=abort"])
+        .arg("-Cdebug-assertions=no")
+        // Machine code alone, which every linker can read.
+        .args(["-Clto=no", "-Clinker-plugin-lto=no", "-Cembed-bitcode=no"])
+        .arg("-o")
+        .arg(library)
+        .status()?;
+    if !status.success() {
+        println!("cargo::error=rustc could not compile the feature `dynamic` for this target");
+    }
+    Ok(())
+}
+
+/// A variable that cargo sets for build scripts.
+fn cargo(name: &str) -> String {
+    env::var(name).unwrap_or_else(|error| panic!("{name}: {error}"))
 }
