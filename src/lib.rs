@@ -27,9 +27,9 @@
 //! | read the assembly | [`Program::dump`] |
 //! | look after the cache | [`Cache`] |
 //!
-//! The feature `cli` (on by default) builds the command, `gl` adds sharing with
-//! OpenGL, and `pyramid` adds stream compaction. The library reports through
-//! [`log`] and never prints.
+//! The feature `cli` (on by default) builds the command, `dynamic` lets a program
+//! start where OpenCL is absent, `gl` adds sharing with OpenGL, and `pyramid` adds
+//! stream compaction. The library reports through [`log`] and never prints.
 
 // Each module imports only from those above it.
 mod hash;
@@ -94,3 +94,4 @@ pub use kernel::{Arg, Args, Dims, Kernel, Launch, Local, Range, Sequence, Value,
 pub use memory::{BufferExt, ImageExt, Mapped, Pipe, Svm};
 pub use program::{CacheStatus, Object, Program, ProgramBuilder};
 pub use source::{DefineValue, Quoted};
+pub use sys::library::check_loader;

@@ -164,6 +164,11 @@ pub(super) fn devices<'a>(platforms: impl IntoIterator<Item = &'a Platform>) -> 
 }
 
 pub(super) fn no_driver(platforms: &[Platform]) -> Error {
+    if platforms.is_empty()
+        && let Err(no_loader) = crate::sys::library::check_loader()
+    {
+        return no_loader;
+    }
     let explain = |platform: &Platform| match (platform.driver.why_no_device)() {
         Some(why) => format!("{}: {why}", platform.name),
         None => platform.name.clone(),

@@ -19,7 +19,7 @@ pub type Result<T, E = Error> = std::result::Result<T, E>;
 #[derive(thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
-    /// No installed driver offers a device.
+    /// OpenCL is not installed, or no driver offers a device.
     #[error("no OpenCL device: {found}. {INSTALL}")]
     NoDriver {
         /// What was found instead.
@@ -114,8 +114,15 @@ pub enum Error {
     Ocl(#[source] Box<ocl::Error>),
 }
 
-const INSTALL: &str = "Install your GPU vendor's OpenCL driver, or PoCL to run on the CPU \
-    (Debian and Ubuntu: `apt install pocl-opencl-icd`); `oclkit doctor` checks the installation";
+const INSTALL: &str = if cfg!(windows) {
+    "Install your GPU vendor's graphics driver, or Intel's CPU Runtime for OpenCL to run on the \
+    CPU; `oclkit doctor` checks the installation"
+} else if cfg!(target_vendor = "apple") {
+    "OpenCL is part of macOS, but a virtual machine may lack it; `oclkit doctor` checks it"
+} else {
+    "Install the loader and your GPU vendor's OpenCL driver, or PoCL to run on the CPU (Debian and \
+    Ubuntu: `apt install pocl-opencl-icd` brings both); `oclkit doctor` checks the installation"
+};
 
 impl Error {
     pub(crate) fn io(path: &Path, cause: io::Error) -> Self {

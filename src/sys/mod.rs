@@ -9,7 +9,7 @@ pub(crate) mod device;
 #[cfg(feature = "gl")]
 pub(crate) mod gl;
 pub(crate) mod kernel;
-mod library;
+pub(crate) mod library;
 pub(crate) mod memory;
 pub(crate) mod modules;
 pub(crate) mod program;

@@ -10,7 +10,24 @@ use super::report::Report;
 
 const REPAIR: &str = "reinstall this driver, or remove it from the loader's list";
 
+const INSTALL_LOADER: &str = if cfg!(windows) {
+    "install your GPU vendor's graphics driver or Intel's CPU Runtime for OpenCL; each has it"
+} else {
+    "install it: `ocl-icd-libopencl1` on Debian and Ubuntu, `ocl-icd` on Fedora and Arch"
+};
+
+const INSTALL_DRIVER: &str = if cfg!(windows) {
+    "install your GPU vendor's graphics driver, or Intel's CPU Runtime for OpenCL"
+} else if cfg!(target_vendor = "apple") {
+    "OpenCL is part of macOS; in a virtual machine, try the host"
+} else {
+    "install your GPU vendor's OpenCL driver, or `apt install pocl-opencl-icd` for the CPU"
+};
+
 pub fn check(report: &mut Report, timeout: Duration) {
+    if let Err(oclkit::Error::NoDriver { found }) = oclkit::check_loader() {
+        return report.problem("loader", found, INSTALL_LOADER);
+    }
     let maps = fs::read_to_string("/proc/self/maps").unwrap_or_default();
     let mut paths = maps
         .lines()
@@ -71,9 +88,7 @@ pub fn check(report: &mut Report, timeout: Duration) {
         }
     }
     if working == 0 {
-        let fix =
-            "install your GPU vendor's OpenCL driver, or `apt install pocl-opencl-icd` for the CPU";
-        report.problem("devices", "none works", fix);
+        report.problem("devices", "none works", INSTALL_DRIVER);
     }
 }
 
