@@ -11,6 +11,7 @@ use std::sync::Once;
 
 use tempfile::TempDir;
 
+use crate::cleanup::{self, Registration, Resource};
 use crate::error::{At, Result};
 
 const PREFIX: &str = ".oclkit-scratch-";
@@ -41,6 +42,7 @@ pub(crate) struct Scratch {
     folder: TempDir,
     /// `None` where folders cannot be locked, as on Windows.
     _lock: Option<File>,
+    _registration: Registration,
 }
 
 impl Scratch {
@@ -60,13 +62,17 @@ impl Scratch {
         builder.prefix(PREFIX).rand_bytes(RANDOM_LETTERS);
         #[cfg(unix)]
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
+        let mut registry = cleanup::postpone();
         loop {
             let folder = builder.tempdir_in(parent).at(parent)?;
             let lock = File::open(&folder).and_then(|file| file.lock().map(|()| file));
             // Another process's sweep may have removed it before it was locked.
             if folder.path().try_exists().at(parent)? {
-                let _lock = lock.ok();
-                return Ok(Self { folder, _lock });
+                return Ok(Self {
+                    _lock: lock.ok(),
+                    _registration: registry.register(Resource::Folder(folder.path().into())),
+                    folder,
+                });
             }
         }
     }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::Dump;
 use super::layout::{BINARY, CHECKSUMS, KERNELS, MANIFEST, OPTIONS};
 use super::ownership::{Checksums, Contents};
+use crate::cleanup;
 use crate::error::{At, Result};
 use crate::hash::{self, Digest};
 use crate::scratch::{self, Scratch};
@@ -50,6 +51,7 @@ impl Dump {
         scratch::sweep(here);
         scratch::sweep(&folder);
         let scratch = Scratch::new_in(if old.is_some() { &folder } else { here })?;
+        let _uninterrupted = cleanup::postpone();
         let staged = scratch.path().join("dump");
         fs::create_dir_all(staged.join(KERNELS)).at(&folder)?;
         for (path, bytes) in &files {

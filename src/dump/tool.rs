@@ -4,10 +4,13 @@ use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::cleanup::{self, Resource};
 use crate::env;
 use crate::scratch::Scratch;
+use crate::sync::lock;
 
 /// A program that dumps need for some binaries.
 #[derive(Clone, Debug)]
@@ -154,7 +157,8 @@ pub(super) fn read(file: &Path) -> io::Result<String> {
 
 fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> io::Result<()> {
     fs::write(folder.join(INPUT), input)?;
-    let mut child = Command::new(program)
+    let mut registry = cleanup::postpone();
+    let child = Command::new(program)
         .args(arguments)
         .current_dir(folder)
         .env("LC_ALL", "C")
@@ -164,13 +168,17 @@ fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> i
         .stdout(File::create(folder.join("stdout"))?)
         .stderr(File::create(folder.join("stderr"))?)
         .spawn()?;
+    let child = Arc::new(Mutex::new(child));
+    let _registration = registry.register(Resource::Process(Arc::clone(&child)));
+    drop(registry);
     // Polling, because a wait with a timeout would put a SIGCHLD handler in the user's process.
     let start = Instant::now();
     let status = loop {
-        if let Some(status) = child.try_wait()? {
+        if let Some(status) = lock(&child).try_wait()? {
             break status;
         }
         if start.elapsed() > TIMEOUT {
+            let mut child = lock(&child);
             child.kill()?;
             child.wait()?;
             return Err(io::ErrorKind::TimedOut.into());

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::options::BuildOptions;
 use crate::output::{describe, print, print_json, print_note, progress};
-use crate::workers;
+use crate::{signals, workers};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -142,6 +142,7 @@ impl Args {
                 dump.context("the program has no device")?
             }
         };
+        signals::halt_if_stopping();
         outcome.notes.clone_from(&dump.notes);
         let row = &mut outcome.row;
         row.manifest = Some(serde_json::from_str(&dump.manifest())?);

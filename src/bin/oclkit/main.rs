@@ -8,6 +8,7 @@ mod doctor;
 mod dump;
 mod options;
 mod output;
+mod signals;
 mod workers;
 
 use std::io::Write;
@@ -44,6 +45,9 @@ fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("OCLKIT_LOG", "warn"))
         .format(|out, record| writeln!(out, "oclkit: {}", record.args()))
         .init();
+    if let Err(error) = signals::install() {
+        log::warn!("signals will leave temporary files behind: {error}");
+    }
     let result = match command {
         Command::Devices(args) => devices::run(&args),
         Command::Build(args) => build::run(&args),

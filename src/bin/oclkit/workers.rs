@@ -8,14 +8,15 @@ use std::io::{self, Write};
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, mpsc};
 use std::thread;
 
 use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::child;
+use crate::{child, signals};
 
 /// Whether a worker would read the same bytes. A pipe can be read only once, by this process.
 pub fn can_read(file: &Path) -> bool {
@@ -34,9 +35,23 @@ pub fn dump_names_clash(files: &[PathBuf]) -> bool {
     names.collect::<HashSet<_>>().len() < files.len()
 }
 
+/// A worker's main loop. Its input ends when it is no longer needed, or when its parent dies.
 pub fn serve<T: Serialize>(work: impl Fn(usize) -> T) -> Result<()> {
-    for line in io::stdin().lines() {
-        child::answer(&work(line?.parse()?))?;
+    static BUSY: AtomicBool = AtomicBool::new(false);
+    let (sender, requests) = mpsc::channel();
+    thread::spawn(move || {
+        for line in io::stdin().lines().map_while(Result::ok) {
+            BUSY.store(true, Ordering::SeqCst);
+            let _ = sender.send(line);
+        }
+        if BUSY.load(Ordering::SeqCst) {
+            signals::exit_now();
+        }
+    });
+    for request in requests {
+        let answer = work(request.parse()?);
+        BUSY.store(false, Ordering::SeqCst);
+        child::answer(&answer)?;
     }
     Ok(())
 }
@@ -67,6 +82,7 @@ pub fn share<T: DeserializeOwned + Send>(
         for _ in 1..jobs {
             scope.spawn(|| {
                 if let Err(error) = run_worker(device, next, deliver) {
+                    signals::halt_if_stopping();
                     log::warn!("a worker failed: {error:#}");
                 }
             });

@@ -1,5 +1,6 @@
 //! One check in a child process, with a time limit.
 
+use std::io;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,8 +11,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wait_timeout::ChildExt;
 
-use crate::child;
 use crate::output::describe;
+use crate::{child, signals};
 
 /// One item of the answer to the check `devices`.
 #[derive(Deserialize, Serialize)]
@@ -43,9 +44,12 @@ pub fn ask<T: DeserializeOwned + Send + 'static>(
             command.env_remove(name);
         }
         let mut child = command
+            .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
             .spawn()?;
+        // Waiting would close this pipe, whose end tells the child that the doctor is gone.
+        let _input = child.stdin.take();
         let output = child.stdout.take().context("no pipe")?;
         let answer = std::thread::spawn(|| child::answers::<Result<T, String>>(output).next());
         let Some(status) = child.wait_timeout(timeout)? else {
@@ -64,6 +68,10 @@ pub fn serve(check: &str, subject: &str) -> Result<()> {
     fn answer(result: Result<impl Serialize>) -> Result<()> {
         Ok(child::answer(&result.map_err(|error| describe(&error)))?)
     }
+    std::thread::spawn(|| {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        signals::exit_now()
+    });
     match check {
         "devices" => answer(devices(subject)),
         "run" => answer(run_a_kernel(subject)),
