@@ -304,6 +304,73 @@ fn doctor_reports_drivers_that_are_missing_crash_or_hang_on_debians_loader() {
     assert_has(json!(rows), &["builds and runs a kernel"]);
 }
 
+/// The command with Debian's PoCL alone, whose own cache is in the sandbox.
+fn with_pocl(sandbox: &Sandbox, args: &[&str]) -> std::process::Command {
+    sandbox.write(
+        "vendors/pocl.icd",
+        fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap(),
+    );
+    let mut command = sandbox.oclkit(args);
+    command.env("OCL_ICD_VENDORS", sandbox.path("vendors"));
+    command.env("POCL_CACHE_DIR", sandbox.path("home/pocl"));
+    command.env_remove("OCL_ICD_FILENAMES");
+    command
+}
+
+#[test]
+fn doctor_finds_damage_in_the_own_cache_on_debians_pocl() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", kernel_of("1"));
+    exits(0, &mut with_pocl(&sandbox, &["build", "--native", "k.cl"]));
+    let entries = |folder: std::path::PathBuf| {
+        folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .map(|entry| entry.unwrap().path())
+    };
+    let mut programs = entries(sandbox.path("home/pocl")).flat_map(entries);
+    let program = programs.find(|folder| folder.join("k").exists()).unwrap();
+    let advice = format!("remove the folder {}", program.display());
+    for (name, percent) in [
+        ("k/0-0-0/k.so", 0),
+        ("k/0-0-0/k.so", 99),
+        ("program.bc", 50),
+        ("program.bc", 99),
+    ] {
+        let file = program.join(name);
+        let whole = fs::read(&file).unwrap();
+        fs::write(&file, &whole[..whole.len() * percent / 100]).unwrap();
+        let report = exits(1, &mut with_pocl(&sandbox, &["doctor"])).stdout;
+        assert_has(
+            String::from_utf8_lossy(&report),
+            &[name, "is damaged", &advice],
+        );
+        fs::write(&file, whole).unwrap();
+    }
+    exits(0, &mut with_pocl(&sandbox, &["doctor"]));
+}
+
+#[test]
+fn an_unwritable_home_is_survived_or_named_on_debians_pocl() {
+    let sandbox = Sandbox::new();
+    let home = sandbox.write("home", "a file, so that even root cannot write under it");
+    let report = exits(1, &mut with_pocl(&sandbox, &["doctor"])).stdout;
+    assert_has(
+        String::from_utf8_lossy(&report),
+        &["cannot write its own cache", "home/pocl", "POCL_CACHE_DIR"],
+    );
+
+    sandbox.write("1.cl", kernel_of("1"));
+    sandbox.write("2.cl", kernel_of("2"));
+    let mut build = with_pocl(&sandbox, &["build", "-j2", "1.cl", "2.cl"]);
+    build.env("HOME", home).env("TMPDIR", sandbox.path(""));
+    build
+        .env_remove("POCL_CACHE_DIR")
+        .env_remove("XDG_CACHE_HOME");
+    assert_eq!(stderr(0, &mut build), "");
+}
+
 #[test]
 fn completions_name_the_commands() {
     let script = exits(0, &mut Sandbox::new().oclkit(&["completions", "bash"])).stdout;

@@ -46,14 +46,19 @@ fn clang(sandbox: &Sandbox, source: &str, options: &str) -> Vec<u8> {
 }
 
 /// A PoCL archive with one kernel that has one file.
-fn poclbin(path: &str, bytes: &[u8]) -> Vec<u8> {
+fn poclbin(kernel: &str, bytes: &[u8]) -> Vec<u8> {
     let string = |bytes: &[u8]| [&(bytes.len() as u32).to_le_bytes(), bytes].concat();
     let size = |size: usize| (size as u64).to_le_bytes().to_vec();
     let program = [string(b"/program.bc"), string(b"")].concat();
-    let file = [string(path.as_bytes()), string(bytes)].concat();
+    let file = [
+        string(format!("/{kernel}/0-0-0/k.so").as_bytes()),
+        string(bytes),
+    ]
+    .concat();
     let header = [&b"poclbin\0"[..], &[0; 12], &[1, 0, 0, 0]].concat();
-    let sizes = [size(file.len() + 16), size(file.len())].concat();
-    [header, size(program.len()), program, sizes, file].concat()
+    let record = [vec![0; 4], string(kernel.as_bytes()), file.clone()].concat();
+    let sizes = [size(record.len() + 16), size(file.len())].concat();
+    [header, size(program.len()), program, sizes, record].concat()
 }
 
 #[test]
@@ -189,7 +194,7 @@ fn gnu_objdump_serves_too_and_names_stay_inside_the_folder() {
     fs::create_dir(sandbox.path("bin")).unwrap();
     symlink("/usr/bin/objdump", sandbox.path("bin/objdump")).unwrap();
 
-    let kernel = &manifest(&sandbox, &poclbin("/../0-0-0/x.so", &library))["kernels"][0];
+    let kernel = &manifest(&sandbox, &poclbin("..", &library))["kernels"][0];
     assert_eq!(
         json!([kernel["name"], kernel["file"]]),
         json!(["..", "kernels/__.s"])
@@ -207,7 +212,7 @@ fn gnu_objdump_serves_too_and_names_stay_inside_the_folder() {
 #[test]
 fn unknown_and_malformed_binaries_are_written_raw_with_a_note() {
     let sandbox = Sandbox::new();
-    let cut = &poclbin("/k/0-0-0/k.so", b"code")[..60];
+    let cut = &poclbin("k", b"code")[..60];
     for binary in [
         &b""[..],
         b"bplist00\xff",

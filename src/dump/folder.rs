@@ -25,10 +25,7 @@ impl Dump {
     /// way, this fails and changes nothing. Within one process, different programs of one
     /// name get the folders `NAME`, `NAME-2` and so on.
     pub fn write(&self, parent: impl AsRef<Path>) -> Result<PathBuf> {
-        self.write_under(parent.as_ref())
-    }
-
-    pub(crate) fn write_under(&self, parent: &Path) -> Result<PathBuf> {
+        let parent = parent.as_ref();
         let here = if parent == Path::new("") {
             Path::new(".")
         } else {

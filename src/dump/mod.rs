@@ -1,6 +1,6 @@
 //! From a driver's binary to text that a person can read.
 //!
-//! This module takes plain data and knows no driver. A format is known by its
+//! This module takes plain data and calls no driver. A format is known by its
 //! bytes and has one file under `format/`; established tools decode the instructions.
 
 mod elf;
@@ -18,7 +18,6 @@ mod tool;
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-pub(crate) use format::pocl_bitcode;
 use layout::BINARY;
 pub(crate) use layout::OPTIONS;
 use listing::Listing;

@@ -45,6 +45,8 @@ fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("OCLKIT_LOG", "warn"))
         .format(|out, record| writeln!(out, "oclkit: {}", record.args()))
         .init();
+    // This may set variables too, so it comes before the first thread.
+    oclkit::internal::prepare_drivers();
     if let Err(error) = signals::install() {
         log::warn!("signals will leave temporary files behind: {error}");
     }

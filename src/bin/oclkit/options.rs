@@ -7,7 +7,7 @@ use oclkit::{OpenCl, OpenClBuilder, ProgramBuilder, Selector, Want};
 
 #[derive(clap::Args)]
 pub struct DeviceOptions {
-    /// An id, a type, or part of a device, vendor, platform or driver name [env: OCLKIT_DEVICE]
+    /// A number from `oclkit devices`, an id, a type, or part of a device, vendor, platform or driver name [env: OCLKIT_DEVICE]
     #[arg(long, value_name = "SELECTOR")]
     device: Option<Selector>,
     /// Only devices whose vendor's name holds this

@@ -10,7 +10,6 @@ mod ptx;
 mod spirv;
 
 use super::Dump;
-pub(crate) use pocl::bitcode as pocl_bitcode;
 
 /// Adds what a binary holds to a dump. An error becomes a note, and what was added stays.
 type Decode = fn(&[u8], &mut Dump) -> Result<(), String>;

@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use super::Dump;
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax};
 use crate::dump::tool::{INPUT, SPIRV_DIS};
+use crate::vendor::rusticl;
 
 const MAGIC: &[u8] = b"\x03\x02\x23\x07";
 const SYNTAX: Syntax = Syntax {
@@ -14,13 +15,7 @@ const SYNTAX: Syntax = Syntax {
 };
 
 fn module(binary: &[u8]) -> Option<&[u8]> {
-    let start = match binary {
-        [b'r', b'u', b's', b't', b'i', b'c', b'l', 0, ..] => memchr::memmem::find(binary, MAGIC)?,
-        // The first header is a version, a length and a type.
-        [1, 0, 0, 0, ..] => 12,
-        _ => 0,
-    };
-    binary.get(start..).filter(|rest| rest.starts_with(MAGIC))
+    rusticl::module(binary).or(binary.starts_with(MAGIC).then_some(binary))
 }
 
 pub(super) fn is(binary: &[u8]) -> bool {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
-use super::probe::{self, DeviceInfo};
+use super::probe::{self, Offer};
 use super::report::Report;
 
 const REPAIR: &str = "reinstall this driver, or remove it from the loader's list";
@@ -35,7 +35,7 @@ pub fn check(report: &mut Report, timeout: Duration) {
     let loader = paths.find(|path| path.contains("/libOpenCL."));
     report.ok("loader", loader.unwrap_or("the system's"));
 
-    let (mut working, mut seen) = (0, HashSet::new());
+    let (mut working, mut seen, mut platforms) = (0, HashSet::new(), HashSet::new());
     for (subject, library) in installed() {
         let library = match library {
             Ok(library) => library,
@@ -46,27 +46,29 @@ pub fn check(report: &mut Report, timeout: Duration) {
         };
         let library = library.as_deref();
         let name = library.unwrap_or_default();
-        let devices: Vec<DeviceInfo> = match probe::ask("devices", name, library, timeout) {
-            Ok(devices) => devices,
+        let devices = match probe::ask("devices", name, library, timeout) {
+            Ok(Offer::Devices(devices)) => devices,
+            Ok(Offer::Nothing(found)) => {
+                let fix = "unless that says why, check its hardware, its kernel module and your access to /dev";
+                report.note(
+                    &subject,
+                    format!("{name} loads, but offers no device: {found}"),
+                    fix,
+                );
+                continue;
+            }
             Err(error) => {
                 report.problem(&subject, error, REPAIR);
                 continue;
             }
         };
-        if devices.is_empty() {
-            let fix = match name.contains("Rusticl") {
-                true => "name its drivers in RUSTICL_ENABLE, such as radeonsi, iris or llvmpipe",
-                false => {
-                    "if you have its hardware, check the kernel module and your access to /dev"
-                }
-            };
-            report.note(&subject, format!("{name} loads, but offers no device"), fix);
-            continue;
-        }
         report.ok(&subject, format!("{name} loads"));
         for device in devices {
             if !seen.insert(device.id.clone()) {
                 continue;
+            }
+            if platforms.insert(device.platform.clone()) {
+                check_own_cache(report, &device.platform);
             }
             match probe::ask("run", &device.id, library, timeout) {
                 Ok(()) => {
@@ -88,7 +90,17 @@ pub fn check(report: &mut Report, timeout: Duration) {
         }
     }
     if working == 0 {
-        report.problem("devices", "none works", INSTALL_DRIVER);
+        let fix = format!("follow the advice above, or {INSTALL_DRIVER}");
+        report.problem("devices", "none works", &fix);
+    }
+}
+
+/// Reports the damaged files in the cache that a driver keeps for itself.
+fn check_own_cache(report: &mut Report, platform: &str) {
+    for damaged in oclkit::internal::damaged_driver_files(platform) {
+        let (file, folder) = (damaged.path.display(), damaged.folder.display());
+        let finding = format!("{file}, in the driver's own cache, is damaged");
+        report.problem(platform, finding, &format!("remove the folder {folder}"));
     }
 }
 

@@ -14,10 +14,18 @@ use wait_timeout::ChildExt;
 use crate::output::describe;
 use crate::{child, signals};
 
-/// One item of the answer to the check `devices`.
+/// The answer to the check `devices`.
+#[derive(Deserialize, Serialize)]
+pub enum Offer {
+    Devices(Vec<DeviceInfo>),
+    /// What the library found instead, with the reason where it knows one.
+    Nothing(String),
+}
+
 #[derive(Deserialize, Serialize)]
 pub struct DeviceInfo {
     pub id: String,
+    pub platform: String,
     pub description: String,
     pub shares_with_gl: bool,
 }
@@ -79,22 +87,23 @@ pub fn serve(check: &str, subject: &str) -> Result<()> {
     }
 }
 
-fn devices(library: &str) -> Result<Vec<DeviceInfo>> {
+fn devices(library: &str) -> Result<Offer> {
     if !library.is_empty() {
         // SAFETY: this runs the driver's start-up code, as the loader is about to.
         let loaded = unsafe { libloading::Library::new(library) };
         std::mem::forget(loaded.with_context(|| format!("{library} does not load"))?);
     }
     let devices = match oclkit::devices() {
-        Err(Error::NoDriver { .. }) => Vec::new(),
+        Err(Error::NoDriver { found }) => return Ok(Offer::Nothing(found)),
         devices => devices?,
     };
     let rows = devices.iter().map(|device| DeviceInfo {
         id: device.id.clone(),
+        platform: device.platform.clone(),
         description: device.to_string(),
         shares_with_gl: oclkit::gl::offers_sharing(device),
     });
-    Ok(rows.collect())
+    Ok(Offer::Devices(rows.collect()))
 }
 
 fn run_a_kernel(id: &str) -> Result<()> {
