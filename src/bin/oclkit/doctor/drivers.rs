@@ -9,6 +9,8 @@ use super::probe::{self, Offer};
 use super::report::Report;
 
 const REPAIR: &str = "reinstall this driver, or remove it from the loader's list";
+const CHECK_HARDWARE: &str =
+    "if you have its hardware, check the kernel module and your access to /dev";
 
 const INSTALL_LOADER: &str = if cfg!(windows) {
     "install your GPU vendor's graphics driver or Intel's CPU Runtime for OpenCL; each has it"
@@ -49,12 +51,12 @@ pub fn check(report: &mut Report, timeout: Duration) {
         let devices = match probe::ask("devices", name, library, timeout) {
             Ok(Offer::Devices(devices)) => devices,
             Ok(Offer::Nothing(found)) => {
-                let fix = "unless that says why, check its hardware, its kernel module and your access to /dev";
-                report.note(
-                    &subject,
-                    format!("{name} loads, but offers no device: {found}"),
-                    fix,
-                );
+                // Where the library knows the cause, its text ends in `(PLATFORM: ADVICE)`.
+                let advice = found
+                    .split_once(": ")
+                    .and_then(|(_, rest)| rest.strip_suffix(')'));
+                let fix = advice.unwrap_or(CHECK_HARDWARE);
+                report.note(&subject, format!("{name} loads, but offers no device"), fix);
                 continue;
             }
             Err(error) => {
