@@ -38,6 +38,7 @@ mod sync;
 
 mod error;
 
+mod cleanup;
 mod env;
 mod scratch;
 
@@ -80,9 +81,16 @@ struct Docs;
 #[doc(hidden)]
 pub mod fuzz;
 
+/// What the `oclkit` command needs beyond the public API. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::vendor::{damaged_driver_files, prepare as prepare_drivers};
+}
+
 pub use ocl;
 
 pub use cache::{Cache, CacheEntry, CacheMode, Removed};
+pub use cleanup::clean_up_before_exit;
 pub use context::{DeviceQueue, Level, OpenCl, OpenClBuilder, QueueOptions, Timing};
 pub use context::{best_device, best_platform, create_context};
 pub use device::{Device, DeviceType, Selector, Want, devices};

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use super::entry::Index;
 use super::key::Key;
+use crate::cleanup::{self, Registration, Resource};
 
 pub(super) const ENTRY: &str = "oclkit";
 pub(super) const LOCK: &str = "oclkit-lock";
@@ -49,6 +50,7 @@ pub(super) fn mark_used(file: &File) {
 pub(super) struct Lock {
     file: File,
     path: PathBuf,
+    _registration: Registration,
 }
 
 impl Lock {
@@ -61,7 +63,14 @@ impl Lock {
         let start = Instant::now();
         loop {
             match file.try_lock() {
-                Ok(()) => return Ok(Some(Self { file, path })),
+                Ok(()) => {
+                    let _registration = cleanup::postpone().register(Resource::File(path.clone()));
+                    return Ok(Some(Self {
+                        file,
+                        path,
+                        _registration,
+                    }));
+                }
                 Err(TryLockError::WouldBlock) if start.elapsed() < timeout => {
                     std::thread::sleep(Duration::from_millis(3));
                 }

@@ -11,6 +11,7 @@ use super::entry::{self, Binaries, Entry, Index, Metadata};
 use super::files::{ENTRY, Lock, PART, mark_used, open, path};
 use super::key::Key;
 use super::settings::{Cache, CacheMode};
+use crate::cleanup::{self, Resource};
 use crate::scratch;
 
 /// How long to wait for a builder that is alive. It may be stopped, or hung in its driver.
@@ -77,6 +78,7 @@ impl Claim<'_> {
         }
         let part = format!("{}.{PART}", scratch::nonce());
         let part = path(self.folder, &self.key, &part);
+        let _registration = cleanup::postpone().register(Resource::File(part.clone()));
         let whole = path(self.folder, &self.key, ENTRY);
         // No sync: a file that a power cut tore fails its checksum, and is built again.
         let written = File::create_new(&part).and_then(|mut file| {
