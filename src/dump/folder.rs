@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::Dump;
+use super::data::Dump;
 use super::layout::{BINARY, CHECKSUMS, KERNELS, MANIFEST, OPTIONS};
 use super::ownership::{Checksums, Contents};
 use crate::cleanup;

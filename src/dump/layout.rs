@@ -5,8 +5,8 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
+use super::data::{Dump, KernelDump};
 use super::listing::Listing;
-use super::{Dump, KernelDump};
 
 pub(super) const MANIFEST: &str = "manifest.json";
 /// It is text, but it differs whenever a binary does, so `diff -x '*bin'` should skip it too.

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::Dump;
+use super::data::Dump;
 use super::layout::{BINARY, CHECKSUMS, KERNELS, is_program_file, kernel_file};
 
 #[derive(Deserialize, Serialize)]

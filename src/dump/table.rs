@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::{Dump, KernelDump};
+use super::data::{Dump, KernelDump};
 
 /// Each column's heading and value.
 fn columns(kernel: &KernelDump) -> [(&'static str, Option<u64>); 7] {

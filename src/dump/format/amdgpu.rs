@@ -3,7 +3,7 @@
 use object::elf::EM_AMDGPU;
 use serde::Deserialize;
 
-use super::Dump;
+use crate::dump::data::Dump;
 use crate::dump::elf::Elf;
 use crate::dump::listing::{Functions, Listing, Syntax};
 use crate::dump::objdump;

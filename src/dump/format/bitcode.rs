@@ -1,6 +1,6 @@
 //! LLVM bitcode: Oclgrind's binary, and a part of PoCL's and of Intel's.
 
-use super::Dump;
+use crate::dump::data::Dump;
 use crate::dump::tool::{INPUT, LLVM_DIS};
 
 pub(super) fn is(binary: &[u8]) -> bool {

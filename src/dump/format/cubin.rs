@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use object::elf::EM_CUDA;
 
-use super::Dump;
+use crate::dump::data::Dump;
 use crate::dump::elf::Elf;
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax, collapse_spaces};
 use crate::dump::tool::{INPUT, NVDISASM};

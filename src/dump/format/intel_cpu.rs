@@ -1,6 +1,7 @@
 //! The binary of Intel's CPU runtime: an ELF container of bitcode and an x86 object.
 
-use super::{Dump, bitcode};
+use super::bitcode;
+use crate::dump::data::Dump;
 use crate::dump::elf::Elf;
 use crate::dump::listing::Listing;
 use crate::dump::objdump;

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::{Dump, spirv};
+use super::spirv;
+use crate::dump::data::Dump;
 use crate::dump::elf::Elf;
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax, collapse_spaces};
 use crate::dump::tool::{self, INPUT, OCLOC};

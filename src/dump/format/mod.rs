@@ -9,7 +9,7 @@ mod pocl;
 mod ptx;
 mod spirv;
 
-use super::Dump;
+use super::data::Dump;
 
 /// Adds what a binary holds to a dump. An error becomes a note, and what was added stays.
 type Decode = fn(&[u8], &mut Dump) -> Result<(), String>;

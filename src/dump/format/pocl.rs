@@ -1,6 +1,7 @@
 //! PoCL's `poclbin` archive: the program's bitcode, and a shared library for each kernel.
 
-use super::{Dump, bitcode};
+use super::bitcode;
+use crate::dump::data::Dump;
 use crate::dump::listing::Listing;
 use crate::dump::objdump;
 use crate::env;

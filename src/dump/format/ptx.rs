@@ -1,6 +1,6 @@
 //! PTX, which NVIDIA's driver gives as a program's binary: text, and a NUL.
 
-use super::Dump;
+use crate::dump::data::Dump;
 
 pub(super) fn is(binary: &[u8]) -> bool {
     String::from_utf8_lossy(binary)

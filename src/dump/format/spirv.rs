@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::Dump;
+use crate::dump::data::Dump;
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax};
 use crate::dump::tool::{INPUT, SPIRV_DIS};
 use crate::vendor::rusticl;
