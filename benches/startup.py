@@ -90,12 +90,15 @@ def measure(corpus, files, homes):
     case("driver's cache gone", slow, stored, remove="driver")
 
 
-print("| programs | case | contestant | process, ms | after the context, ms | peak MiB |\n|---|---|---|--:|--:|--:|")
-with tempfile.TemporaryDirectory() as folder:
-    tiny, first = Path(folder, "tiny.cl"), ["bilateral.cl", "basic.cl", "sharpen.cl"]
-    tiny.write_text(TINY)
-    darktable = [KERNELS / name for name in first] + sorted(f for f in KERNELS.glob("*.cl") if f.name not in first)
-    for corpus, files in {"darktable": darktable, "tiny": [tiny]}.items():
-        if corpus in os.environ.get("CORPUS", corpus):
-            Path(folder, corpus).mkdir()
-            measure(corpus, files, Path(folder, corpus))
+FIRST = ["bilateral.cl", "basic.cl", "sharpen.cl"]
+darktable = [KERNELS / name for name in FIRST] + sorted(f for f in KERNELS.glob("*.cl") if f.name not in FIRST)
+
+if __name__ == "__main__":
+    print("| programs | case | contestant | process, ms | after the context, ms | peak MiB |\n|---|---|---|--:|--:|--:|")
+    with tempfile.TemporaryDirectory() as folder:
+        tiny = Path(folder, "tiny.cl")
+        tiny.write_text(TINY)
+        for corpus, files in {"darktable": darktable, "tiny": [tiny]}.items():
+            if corpus in os.environ.get("CORPUS", corpus):
+                Path(folder, corpus).mkdir()
+                measure(corpus, files, Path(folder, corpus))

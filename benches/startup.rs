@@ -1,12 +1,14 @@
 //! The library as a contestant of `scripts/bench`.
 //!
-//! usage: startup build|batch|native|declare|hash USED FOLDER FILE...
+//! usage: startup MODE USED FOLDER FILE...
+//!
+//! The modes are build, batch, workers, background, native, declare and hash.
 
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use oclkit::ocl::Buffer;
-use oclkit::{BufferExt, OpenCl};
+use oclkit::{BufferExt, OpenCl, Pending, ProgramBuilder};
 use sha2::{Digest, Sha256};
 
 fn main() -> Result<()> {
@@ -15,6 +17,9 @@ fn main() -> Result<()> {
         println!("scripts/bench runs this");
         return Ok(());
     };
+    if matches!(&**mode, "workers" | "background") {
+        oclkit::enable_workers();
+    }
     let cl = OpenCl::new()?;
     if mode == "hash" {
         let entries = cl.cache().entries()?.into_iter();
@@ -33,17 +38,26 @@ fn main() -> Result<()> {
         .include_dir(folder)
         .native(mode == "native");
     let builders: Vec<_> = files.iter().map(|file| common.clone().file(file)).collect();
-    let programs: Result<Vec<_>, _> = match &**mode {
-        "batch" | "native" => cl.build_all(&builders).into_iter().collect(),
-        "build" | "declare" => builders.iter().map(|builder| builder.build()).collect(),
+    let (mut programs, mut pending) = (Vec::new(), Vec::new());
+    match &**mode {
+        "batch" | "workers" | "native" => programs = cl.build_all(&builders),
+        "build" | "declare" => programs.extend(builders.iter().map(ProgramBuilder::build)),
+        "background" => pending = cl.batch(&builders).start(),
         other => bail!("no mode `{other}`"),
-    };
-    let programs = programs?;
+    }
     if mode == "declare" {
         return report(start);
     }
-    let kernels = programs[..used.parse()?].iter().map(|p| p.create_kernels());
-    let kernels = kernels.collect::<Result<Vec<_>, _>>()?;
+    let mut kernels = Vec::new();
+    let mut all = programs
+        .into_iter()
+        .chain(pending.iter().map(Pending::wait));
+    let mut programs = Vec::new();
+    for program in all.by_ref().take(used.parse()?) {
+        let program = program?;
+        kernels.push(program.create_kernels()?);
+        programs.push(program);
+    }
     let mut zero = programs[0].kernel::<(&mut Buffer<f32>, i32, i32)>("zero")?;
     let mut grid = cl.upload(&[1.0; 64])?;
     // SAFETY: it writes a grid of eight by eight.
@@ -51,7 +65,7 @@ fn main() -> Result<()> {
     ensure!(grid.to_vec()? == [0.0; 64], "the result is wrong");
     report(start)?;
     // The C contestant releases nothing either.
-    std::mem::forget((kernels, programs, zero, grid, cl));
+    std::mem::forget((all, kernels, programs, zero, grid, cl));
     Ok(())
 }
 

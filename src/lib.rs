@@ -52,6 +52,7 @@ mod dump;
 
 mod compiler;
 mod context;
+mod worker;
 
 mod memory;
 mod program;
@@ -84,7 +85,7 @@ pub mod fuzz;
 /// What the `oclkit` command needs beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::vendor::{damaged_driver_files, prepare as prepare_drivers};
+    pub use crate::vendor::damaged_driver_files;
 }
 
 pub use ocl;
@@ -100,6 +101,7 @@ pub use error::{BuildError, Diagnostic, Error, ErrorCode, Result, Severity};
 pub use gl::create_gl_context;
 pub use kernel::{Arg, Args, Dims, Kernel, Launch, Local, Range, Sequence, Value, WorkGroup};
 pub use memory::{BufferExt, ImageExt, Mapped, Pipe, Svm};
-pub use program::{CacheStatus, Object, Program, ProgramBuilder};
+pub use program::{Batch, CacheStatus, Object, Pending, Program, ProgramBuilder, Progress};
 pub use source::{DefineValue, Quoted};
 pub use sys::library::check_loader;
+pub use worker::{Workers, enable_workers};

@@ -30,6 +30,12 @@ pub(crate) fn create_private(folder: &Path) -> io::Result<()> {
     builder.create(folder)
 }
 
+/// Whether files can be made in the folder, once it has been created.
+pub(crate) fn can_write_in(folder: &Path) -> bool {
+    let nearest = folder.ancestors().find(|above| above.exists());
+    tempfile::tempfile_in(nearest.unwrap_or(Path::new("."))).is_ok()
+}
+
 /// The path as text, if it needs no quoting in an option string.
 pub(crate) fn plain(path: &Path) -> Option<&str> {
     let text = path.to_str()?;

@@ -2,13 +2,15 @@
 
 use std::fmt;
 
-#[derive(Clone, Debug, PartialEq)]
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Signature {
     pub name: String,
     pub params: Vec<Param>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Param {
     pub kind: Kind,
     /// As the source spells it, typedefs unresolved: `float4*`, `real`.
@@ -22,7 +24,7 @@ pub(crate) struct Param {
 }
 
 /// What a typedef, struct, union or enum is on the device.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Resolved {
     pub size: u64,
     pub align: u64,
@@ -31,7 +33,7 @@ pub(crate) struct Resolved {
 }
 
 /// How an argument is passed. The numbers are part of the cache's format.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Kind {
     /// The driver would not say.
     #[default]

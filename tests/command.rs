@@ -125,10 +125,10 @@ fn workers_get_the_environment_as_it_was_on_debians_loader() {
         #include <stdio.h>
         #include <stdlib.h>
         __attribute__((constructor)) static void report(void) {
-            if (getenv("LIST")) fprintf(stderr, "started with %s\n", getenv("LIST"));
+            if (getenv("OCL_ICD_FILENAMES")) fprintf(stderr, "started with %s\n", getenv("OCL_ICD_FILENAMES"));
         }
         int clGetPlatformIDs(unsigned room, void *list, unsigned *count) {
-            getenv("LIST")[1] = 0;
+            getenv("OCL_ICD_FILENAMES")[1] = 0;
             return ((int (*)(unsigned, void *, unsigned *))dlsym(RTLD_NEXT, "clGetPlatformIDs"))(room, list, count);
         }"#);
     let library = sandbox.path("shim.so");
@@ -142,8 +142,17 @@ fn workers_get_the_environment_as_it_was_on_debians_loader() {
     sandbox.write("1.cl", kernel_of("1"));
     sandbox.write("2.cl", kernel_of("2"));
     let mut build = sandbox.oclkit(&["build", "-j2", "1.cl", "2.cl"]);
-    let errors = stderr(0, build.env("LD_PRELOAD", library).env("LIST", "a:b"));
-    assert_eq!(errors.matches("started with a:b").count(), 2, "{errors}");
+    let errors = stderr(
+        0,
+        build
+            .env("LD_PRELOAD", library)
+            .env("OCL_ICD_FILENAMES", "a:b"),
+    );
+    let starts = errors.matches("started with a").count();
+    assert!(
+        starts > 1 && errors.matches("with a:b").count() == starts,
+        "{errors}"
+    );
 }
 
 #[test]

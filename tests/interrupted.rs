@@ -170,7 +170,7 @@ fn workers_that_are_compiling_end_with_their_parent_and_their_locks_go() {
         std::thread::sleep(Duration::from_millis(300));
         job.signal(signal, false);
         job.dies_of(signal);
-        // A killed parent leaves the file of its own lock, which nobody holds.
-        assert_eq!(locks(), usize::from(signal == SIGKILL));
+        // A killed parent leaves the files of its locks, which nobody holds.
+        assert_eq!(locks(), if signal == SIGKILL { 2 } else { 0 });
     }
 }

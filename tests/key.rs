@@ -31,7 +31,9 @@ fn options_variable(sandbox: &Sandbox) -> Option<&'static str> {
 /// The library of the driver under test.
 fn driver_library() -> PathBuf {
     let maps = fs::read_to_string("/proc/self/maps").unwrap();
-    let mut paths = maps.lines().filter_map(|line| Some(&line[line.find('/')?..]));
+    let mut paths = maps
+        .lines()
+        .filter_map(|line| Some(&line[line.find('/')?..]));
     let is_driver = |path: &&str| path.contains("/libintelocl.so") || path.contains("/libpocl.so");
     paths.find(is_driver).unwrap().into()
 }
@@ -82,7 +84,10 @@ fn a_variable_that_changes_while_the_driver_runs() {
         unsafe { std::env::set_var(variable, value) };
         let program = builder.build().unwrap();
         assert_eq!(program.cache_status(), Off);
-        assert_has(program.uncached_reason().unwrap(), &[variable, "has changed"]);
+        assert_has(
+            program.uncached_reason().unwrap(),
+            &[variable, "has changed"],
+        );
     }
     assert_eq!(sandbox.cache_files().len(), 1);
 }
@@ -96,7 +101,10 @@ fn intels_configuration_file() {
     // A second installation, with a library and a `cl.cfg` of its own, and links to all else.
     let (library, copy) = (driver_library(), sandbox.path("lib/intel"));
     let installed = library.parent().unwrap();
-    for (from, to) in [(installed.parent().unwrap(), copy.parent().unwrap()), (installed, &copy)] {
+    for (from, to) in [
+        (installed.parent().unwrap(), copy.parent().unwrap()),
+        (installed, &copy),
+    ] {
         fs::create_dir_all(&copy).unwrap();
         for file in from.read_dir().unwrap().flatten() {
             let _ = std::os::unix::fs::symlink(file.path(), to.join(file.file_name()));
@@ -109,13 +117,26 @@ fn intels_configuration_file() {
     fs::copy(&library, &own_library).unwrap();
     sandbox.write("vendors/intel.icd", own_library.to_str().unwrap());
     sandbox.write("k.cl", NAMED_BY_OPTIONS);
-    assert_eq!(outcome(&mut sandbox.oclkit(&["build", "k.cl"])), "miss plain");
+    assert_eq!(
+        outcome(&mut sandbox.oclkit(&["build", "k.cl"])),
+        "miss plain"
+    );
     let shipped = fs::read_to_string(installed.join("cl.cfg")).unwrap();
-    for (value, expected) in [("False", "hit plain"), ("True", "miss fast"), ("False", "hit plain")] {
+    for (value, expected) in [
+        ("False", "hit plain"),
+        ("True", "miss fast"),
+        ("False", "hit plain"),
+    ] {
         let setting = format!("RELAXED_MATH = {value}");
-        sandbox.write("lib/intel/cl.cfg", shipped.replace("RELAXED_MATH = False", &setting));
+        sandbox.write(
+            "lib/intel/cl.cfg",
+            shipped.replace("RELAXED_MATH = False", &setting),
+        );
         let mut build = sandbox.oclkit(&["build", "k.cl"]);
-        assert_eq!(outcome(build.env("OCL_ICD_VENDORS", sandbox.path("vendors"))), expected);
+        assert_eq!(
+            outcome(build.env("OCL_ICD_VENDORS", sandbox.path("vendors"))),
+            expected
+        );
     }
 }
 
@@ -152,13 +173,25 @@ fn a_compiler_that_is_upgraded_under_the_same_version_on_debians_loader() {
         compile_c(&sandbox, &source, &sandbox.path("libamd_comgr.so.3"));
         assert_eq!(outcome(&mut build(amd)), expected);
     }
-    assert_eq!(outcome(build(amd).env("GPU_ENABLE_WGP_MODE", "0")), "miss plain");
-    assert_eq!(outcome(build(amd).env("GPU_MAX_HEAP_SIZE", "50")), "hit plain");
-    assert_eq!(outcome(build(amd).env("AMD_OCL_SUBST_OBJFILE", "x")), "off plain");
+    assert_eq!(
+        outcome(build(amd).env("GPU_ENABLE_WGP_MODE", "0")),
+        "miss plain"
+    );
+    assert_eq!(
+        outcome(build(amd).env("GPU_MAX_HEAP_SIZE", "50")),
+        "hit plain"
+    );
+    assert_eq!(
+        outcome(build(amd).env("AMD_OCL_SUBST_OBJFILE", "x")),
+        "off plain"
+    );
 
     assert_eq!(outcome(&mut build("clvk")), "miss plain");
     assert_eq!(outcome(build("clvk").env("CLVK_LOG", "1")), "hit plain");
-    assert_eq!(outcome(build("clvk").env("CLVK_SPIRV_ARCH", "spir64")), "miss plain");
+    assert_eq!(
+        outcome(build("clvk").env("CLVK_SPIRV_ARCH", "spir64")),
+        "miss plain"
+    );
     sandbox.write("clvk.conf", "physical_addressing = true");
     assert_eq!(outcome(&mut build("clvk")), "miss plain");
 }
@@ -182,15 +215,25 @@ fn a_shipped_cache_works_without_a_writable_home_on_debians_pocl() {
     let build = |args: &[&str]| {
         let mut build = sandbox.oclkit(&[&["build", "k.cl"], args].concat());
         build.env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd");
-        build.env_remove("XDG_CACHE_HOME").env_remove("POCL_CACHE_DIR");
+        build
+            .env_remove("XDG_CACHE_HOME")
+            .env_remove("POCL_CACHE_DIR");
         // Not even root can write under /proc.
-        build.env("HOME", "/proc/home").env("TMPDIR", sandbox.path(""));
+        build
+            .env("HOME", "/proc/home")
+            .env("TMPDIR", sandbox.path(""));
         build
     };
     assert_eq!(outcome(&mut build(&["--native"])), "miss plain");
-    assert_eq!(outcome(build(&[]).env("OCLKIT_CACHE", "readonly")), "hit plain");
+    assert_eq!(
+        outcome(build(&[]).env("OCLKIT_CACHE", "readonly")),
+        "hit plain"
+    );
     let errors = stderr(1, build(&[]).env("POCL_CACHE_DIR", "/proc/pocl"));
-    assert_has(errors, &["cannot write its own cache, /proc/pocl", "POCL_CACHE_DIR"]);
+    assert_has(
+        errors,
+        &["cannot write its own cache, /proc/pocl", "POCL_CACHE_DIR"],
+    );
 }
 
 #[test]

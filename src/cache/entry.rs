@@ -2,6 +2,8 @@
 
 use std::io::{self, BufReader, Read, Take};
 
+use serde::{Deserialize, Serialize};
+
 use super::key::Key;
 use crate::hash::{self, Digest, Hasher};
 use crate::signature::{Kind, Param, Resolved, Signature};
@@ -32,11 +34,13 @@ pub(crate) struct Metadata {
     pub types_resolved: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Binaries {
     /// The form that is nearly free to save.
+    #[serde(with = "serde_bytes")]
     pub portable: Vec<u8>,
     /// Machine code, where the portable form is not that already.
+    #[serde(with = "serde_bytes")]
     pub native: Option<Vec<u8>>,
 }
 

@@ -67,6 +67,12 @@ impl Cache {
         Ok((entries.len(), entries.iter().map(|e| e.size).sum()))
     }
 
+    /// Whether no build can be a hit.
+    pub(crate) fn is_cold(&self) -> bool {
+        let files = self.usable().ok().and_then(|folder| folder.read_dir().ok());
+        files.is_none_or(|mut files| files.next().is_none())
+    }
+
     /// Reads and verifies every entry. The least recently used comes first.
     pub fn entries(&self) -> Result<Vec<CacheEntry>> {
         let describe = |found: CacheFile| {

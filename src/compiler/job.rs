@@ -1,5 +1,7 @@
 //! All that a compiler is given, as plain data.
 
+use serde::{Deserialize, Serialize};
+
 use crate::device::Device;
 use crate::error::{Error, ErrorCode};
 
@@ -7,7 +9,7 @@ use crate::error::{Error, ErrorCode};
 pub(crate) const ARG_INFO: &str = "-cl-kernel-arg-info";
 
 /// One program to compile for one device.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Job {
     pub target: Target,
     pub input: Input,
@@ -19,7 +21,7 @@ pub(crate) struct Job {
     pub output: Output,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Target {
     Executable,
     Object,
@@ -27,11 +29,12 @@ pub(crate) enum Target {
 }
 
 /// A program's own code, apart from what is linked in.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) enum Input {
     #[default]
     None,
     Source {
+        #[serde(with = "serde_bytes")]
         text: Vec<u8>,
         /// Input headers, each with the name that includes it.
         headers: Vec<(String, Vec<u8>)>,
@@ -47,16 +50,18 @@ pub(crate) enum Input {
 }
 
 /// An object or a library, and the job that makes it again if its binary will not do.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct LinkedJob {
     pub binary: Vec<u8>,
     pub job: Job,
 }
 
 /// What is wanted beside the driver's program. Each includes the one before.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Output {
     Program,
+    /// The binary that costs least.
+    Portable,
     /// Binaries to store, as far as they cost little.
     Binaries,
     /// Machine code too, whatever it costs.
@@ -69,6 +74,9 @@ pub(crate) enum Failure {
         code: ErrorCode,
         log: String,
     },
+    /// It crashed or hung in a worker, in this way.
+    Died(String),
+    Cancelled,
     Other(Error),
 }
 

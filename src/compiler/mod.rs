@@ -9,4 +9,4 @@ mod steps;
 
 pub(crate) use binary::load;
 pub(crate) use job::{ARG_INFO, Failure, Input, Job, LinkedJob, Output, Target, option_string};
-pub(crate) use run::{Compiled, check_kernel_name, run};
+pub(crate) use run::{Artifacts, check_kernel_name, run, thread};

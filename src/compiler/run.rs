@@ -3,6 +3,7 @@
 use std::time::SystemTime;
 
 use ocl::core::{Context, Program};
+use serde::{Deserialize, Serialize};
 
 use super::job::{Failure, Input, Job, Output, Target, option_string};
 use super::steps::{self, Built};
@@ -11,11 +12,11 @@ use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::signature::Signature;
 use crate::sys;
-use crate::vendor::BuiltProgram;
+use crate::vendor::{BuiltProgram, NativeForm};
 
-/// What a job made.
-pub(crate) struct Compiled {
-    pub program: Program,
+/// What a job made, beside the driver's program.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Artifacts {
     pub log: String,
     /// An executable's kernels, sorted by name.
     pub kernels: Vec<Signature>,
@@ -25,7 +26,27 @@ pub(crate) struct Compiled {
     pub no_native: Option<String>,
 }
 
-pub(crate) fn run(context: &Context, device: &Device, job: &Job) -> Result<Compiled, Failure> {
+impl From<Binaries> for Artifacts {
+    fn from(binaries: Binaries) -> Self {
+        Self {
+            log: String::new(),
+            kernels: Vec::new(),
+            binaries: Ok(binaries),
+            no_native: None,
+        }
+    }
+}
+
+/// A thread with room for a compiler, which recurses deeply.
+pub(crate) fn thread() -> std::thread::Builder {
+    std::thread::Builder::new().stack_size(16 << 20)
+}
+
+pub(crate) fn run(
+    context: &Context,
+    device: &Device,
+    job: &Job,
+) -> Result<(Program, Artifacts), Failure> {
     let started = SystemTime::now();
     let Built {
         program,
@@ -42,16 +63,17 @@ pub(crate) fn run(context: &Context, device: &Device, job: &Job) -> Result<Compi
         _ if job.output == Output::Program => Err(Error::Driver("no binary was kept".into())),
         _ => can_generate().and_then(|()| sys::program::binary(&program, device.handle)),
     };
-    let is_compiled = !matches!(job.input, Input::Binary(_) | Input::BuiltIn(_));
+    let least = |form: &NativeForm| match (form.is_free, &job.input) {
+        (true, Input::None | Input::Source { .. } | Input::Spirv { .. }) => Output::Binaries,
+        _ => Output::Native,
+    };
     let form = (device.toolchain.native)
-        .filter(|form| form.is_free || job.output == Output::Native)
-        .filter(|_| is_compiled && job.target == Target::Executable);
+        .filter(|form| job.output >= least(form) && job.target == Target::Executable);
     let native = form.zip(portable.as_ref().ok()).map(|(form, portable)| {
         can_generate()?;
         (form.make)(&BuiltProgram {
             context,
             device: device.handle,
-            uuid: device.uuid,
             program: &program,
             options: &option_string(device, job.flags.iter().chain(&job.link_flags)),
             settings: &device.settings.describe().map_err(Error::Driver)?,
@@ -64,13 +86,13 @@ pub(crate) fn run(context: &Context, device: &Device, job: &Job) -> Result<Compi
         Err(error) => (None, Some(error.to_string())),
     };
     let binaries = portable.map(|portable| Binaries { portable, native });
-    Ok(Compiled {
-        program,
+    let artifacts = Artifacts {
         log,
         kernels,
         binaries: binaries.map_err(|error| error.to_string()),
         no_native: no_native.filter(|_| job.output == Output::Native),
-    })
+    };
+    Ok((program, artifacts))
 }
 
 fn signatures(program: &Program, job: &Job) -> Result<Vec<Signature>> {

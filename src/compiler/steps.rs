@@ -219,7 +219,7 @@ impl Steps<'_> {
         let first_log = match self.finish_from_bitcode(&objects) {
             Ok(built) => return Ok(built),
             Err(Failure::Rejected { log, .. }) => log,
-            Err(Failure::Other(_)) => String::new(),
+            Err(_) => String::new(),
         };
         if let (Some(equalise), 2..) = (workarounds.link_needs_equal_versions, objects.len()) {
             let binaries = objects.iter().map(|object| api::binary(object, device));

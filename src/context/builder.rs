@@ -100,6 +100,9 @@ impl OpenClBuilder {
 
     /// Opens the best device. If its driver refuses, the next candidate is tried.
     pub fn build(&self) -> Result<OpenCl> {
+        crate::worker::warm_up(self.choice.selector.as_ref(), || {
+            Cache::new(self.cache_dir.clone(), self.cache_mode, None).is_ok_and(|c| c.is_cold())
+        });
         let candidates = self.candidates()?;
         let mut refusal = None;
         for best in &candidates {

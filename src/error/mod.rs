@@ -73,6 +73,22 @@ pub enum Error {
     /// The compiler or the linker refused a program.
     #[error(transparent)]
     Build(Box<BuildError>),
+    /// The compiler crashed or hung in a [worker](crate::enable_workers).
+    #[error("{program} does not build on {device}: the compiler {problem}")]
+    Compiler {
+        /// The program's name.
+        program: String,
+        /// The device's name.
+        device: String,
+        /// What the compiler did.
+        problem: String,
+    },
+    /// The caller [cancelled](crate::Pending::cancel) the build.
+    #[error("the build of {program} was cancelled")]
+    Cancelled {
+        /// The program's name.
+        program: String,
+    },
     /// The program has no kernel of that name.
     #[error("no kernel `{name}` in the program; its kernels are [{}]", kernels.join(", "))]
     NoKernel {

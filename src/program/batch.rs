@@ -1,45 +1,76 @@
 //! Many programs at once.
 
-use std::num::NonZero;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::thread;
+use std::fmt;
+use std::sync::Arc;
 
 use super::builder::ProgramBuilder;
 use super::executable::Program;
+use super::pending::{self, Callback, Pending, Progress, Urgency};
 use crate::context::OpenCl;
 use crate::error::Result;
 
 impl OpenCl {
-    /// Builds the programs, on several threads where the driver gains by that.
+    /// Builds the programs, and returns one result for each, in the same order.
     ///
-    /// There is one result for each, in the same order.
+    /// They compile in parallel in [workers](crate::enable_workers), or else on threads where
+    /// the driver gains by that.
     pub fn build_all(&self, programs: &[ProgramBuilder]) -> Vec<Result<Program>> {
-        let serial = self.device().workarounds.compiles_under_one_lock;
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let threads = if serial {
-            1
-        } else {
-            cores.min(programs.len()).min(8)
-        };
-        let results: Vec<_> = programs.iter().map(|_| OnceLock::new()).collect();
-        let next = AtomicUsize::new(0);
-        let work = || {
-            let places = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            for at in places.take_while(|&at| at < programs.len()) {
-                results[at].get_or_init(|| programs[at].build());
-            }
-        };
-        thread::scope(|scope| {
-            for _ in 1..threads {
-                // Compilers recurse deeply. If no thread can be had, this one does the work.
-                let _ = (thread::Builder::new().stack_size(16 << 20)).spawn_scoped(scope, work);
-            }
-            work();
-        });
-        results
-            .into_iter()
-            .filter_map(OnceLock::into_inner)
-            .collect()
+        self.batch(programs).build()
+    }
+
+    /// Like [`build_all`](Self::build_all), with progress or without waiting.
+    ///
+    /// ```
+    /// let cl = oclkit::OpenCl::new()?;
+    /// let programs = ["kernels/saxpy.cl", "examples/filter/blur.cl"].map(|f| cl.program().file(f));
+    /// let pending = cl.batch(&programs).start(); // returns at once
+    /// let saxpy = pending[0].wait()?; // compiled first; the other follows in the background
+    /// # Ok::<(), oclkit::Error>(())
+    /// ```
+    pub fn batch<'a>(&'a self, programs: &'a [ProgramBuilder]) -> Batch<'a> {
+        Batch {
+            cl: self,
+            programs,
+            on_progress: Arc::new(|_| {}),
+        }
+    }
+}
+
+/// Programs to build together. It comes from [`OpenCl::batch`].
+#[derive(Clone)]
+#[must_use]
+pub struct Batch<'a> {
+    cl: &'a OpenCl,
+    programs: &'a [ProgramBuilder],
+    on_progress: Callback,
+}
+
+impl Batch<'_> {
+    /// Calls this each time that a program has been found, built, refused or cancelled.
+    /// It may be called on any thread.
+    pub fn on_progress(mut self, callback: impl Fn(Progress) + Send + Sync + 'static) -> Self {
+        self.on_progress = Arc::new(callback);
+        self
+    }
+
+    /// Builds them all, and returns one result for each, in the same order.
+    pub fn build(self) -> Vec<Result<Program>> {
+        let pending = pending::start(self.cl, self.programs, self.on_progress, Urgency::AllNow);
+        pending.iter().map(Pending::wait).collect()
+    }
+
+    /// Reads the sources, and returns a handle for each program without waiting for a compiler.
+    ///
+    /// What is [waited for](Pending::wait) is compiled first, and the rest follows in the
+    /// background. Dropping the last handle cancels what is left.
+    #[must_use = "dropping the handles cancels the builds"]
+    pub fn start(self) -> Vec<Pending> {
+        pending::start(self.cl, self.programs, self.on_progress, Urgency::OnRequest)
+    }
+}
+
+impl fmt::Debug for Batch<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Batch").field(&self.programs).finish()
     }
 }

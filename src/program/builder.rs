@@ -8,7 +8,7 @@ use super::description::{Description, Precompiled};
 use super::executable::Program;
 use super::load;
 use super::object::Object;
-use super::obtain::{self, Build, Code, Usage};
+use super::obtain::{self, Build, Code, Place, Usage};
 use super::request::{Linked, Request};
 use crate::compiler::Target;
 use crate::context::OpenCl;
@@ -37,7 +37,7 @@ impl OpenCl {
 #[derive(Clone)]
 #[must_use]
 pub struct ProgramBuilder {
-    cl: OpenCl,
+    pub(super) cl: OpenCl,
     description: Description,
     linked: Vec<Object>,
     devices: Option<Vec<Device>>,
@@ -171,13 +171,7 @@ impl ProgramBuilder {
 
     /// Builds the program, or finds it in the cache.
     pub fn build(&self) -> Result<Program> {
-        let requests = self.requests(Target::Executable)?;
-        let obtain = |request| match obtain::look_up(&self.cl, request) {
-            Some(hit) => Ok(hit),
-            None => obtain::obtain(&self.cl, request, load::usage(&requests)),
-        };
-        let builds = requests.iter().map(obtain).collect::<Result<_>>()?;
-        self.finish(requests, builds)
+        self.build_requests(self.requests(Target::Executable)?, Place::ANYWHERE)
     }
 
     /// The program if the cache has it. Nothing is compiled.
@@ -198,13 +192,22 @@ impl ProgramBuilder {
         self.object(Target::Library)
     }
 
-    fn finish(&self, requests: Vec<Request>, builds: Vec<Build>) -> Result<Program> {
+    pub(super) fn build_requests(&self, requests: Vec<Request>, place: Place) -> Result<Program> {
+        let obtain = |request| match obtain::look_up(&self.cl, request) {
+            Some(hit) => Ok(hit),
+            None => obtain::obtain(&self.cl, request, load::usage(&requests), place),
+        };
+        let builds = requests.iter().map(obtain).collect::<Result<_>>()?;
+        self.finish(requests, builds)
+    }
+
+    pub(super) fn finish(&self, requests: Vec<Request>, builds: Vec<Build>) -> Result<Program> {
         Program::new(self.cl.clone(), requests, builds).inspect(Program::dump_if_asked)
     }
 
     fn object(&self, target: Target) -> Result<Object> {
         let obtain = |request| {
-            let build = obtain::obtain(&self.cl, &request, Usage::Binaries)?;
+            let build = obtain::obtain(&self.cl, &request, Usage::Binaries, Place::ANYWHERE)?;
             let Code::InMemory(binaries) = build.code else {
                 unreachable!("binaries were asked for");
             };
@@ -219,8 +222,13 @@ impl ProgramBuilder {
         each.collect::<Result<_>>().map(Object)
     }
 
+    /// The name that the program will have.
+    pub(super) fn program_name(&self) -> &str {
+        self.description.name.as_deref().unwrap_or("program")
+    }
+
     /// One request for each device to build for, in the context's order.
-    fn requests(&self, target: Target) -> Result<Vec<Request>> {
+    pub(super) fn requests(&self, target: Target) -> Result<Vec<Request>> {
         let wanted = self.devices.as_deref().unwrap_or(self.cl.devices());
         let with_options = self.description.device_options.iter().map(|pair| &pair.0);
         for device in with_options.chain(wanted) {

@@ -1,17 +1,15 @@
 //! Gathers what a dump needs from a program and its driver.
 
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use super::executable::Program;
-use super::obtain;
+use super::obtain::{self, Place};
 use super::request::Request;
 use crate::cache::Binaries;
-use crate::compiler::{self, Input, Output};
+use crate::compiler::{self, Artifacts, Input, Job, Output, Target};
 use crate::dump::{self, Dump, DumpOptions, KernelDump};
 use crate::error::{Error, Result};
 use crate::sys;
-use crate::vendor::BuiltProgram;
 
 impl Program {
     /// Writes the source, binary, intermediate code and each kernel's assembly,
@@ -56,8 +54,8 @@ impl Program {
         dump.add_file("build.log", self.builds()[index].metadata.log.as_bytes());
         add_sources(request, "", &mut dump);
 
-        let binaries = self.binaries(request, program, &mut dump);
-        let Binaries { portable, native } = dump.or_note(binaries).unwrap_or_default();
+        let code = (self.artifacts(request, program)).and_then(|a| code(request, a, &mut dump));
+        let Binaries { portable, native } = dump.or_note(code).unwrap_or_default();
         dump.add_binary(&portable);
         if let Some(native) = native {
             dump.decode(&native);
@@ -84,53 +82,36 @@ impl Program {
         Ok(dump)
     }
 
-    /// The driver's binary, and the machine code that runs if the binary does not hold it.
-    fn binaries(
-        &self,
-        request: &Request,
-        program: &ocl::core::Program,
-        dump: &mut Dump,
-    ) -> Result<Binaries> {
+    /// The program's binaries, with the native form if the driver has one.
+    fn artifacts(&self, request: &Request, program: &ocl::Program) -> Result<Artifacts> {
         let (cl, device) = (&self.0.cl, &request.device);
-        (self.0.kernels.iter())
-            .try_for_each(|name| compiler::check_kernel_name(device, &name.in_driver))?;
-        let portable = sys::program::binary(program, device.handle)?;
-        let Some(form) = device.toolchain.native.filter(|form| form.is_free) else {
-            return Ok(Binaries::portable(portable));
-        };
-        // A program that was loaded from its native form gives out only that.
         let stored = request
             .key
             .as_ref()
             .ok()
             .and_then(|key| cl.cache().get(key));
-        if let Some(entry) = stored.filter(|entry| entry.binaries.native.is_some()) {
-            return Ok(entry.binaries);
-        } else if matches!(request.precompiled, Input::Binary(_))
-            && portable.starts_with(b"\x7fELF")
-        {
-            return Ok(Binaries::portable(portable));
-        }
-        let built = BuiltProgram {
-            context: cl.context(),
-            device: device.handle,
-            uuid: device.uuid,
-            program,
-            portable: &portable,
-            options: &request.options(),
-            settings: &device.settings.variables(),
-            started: SystemTime::now(),
+        let binaries = match stored {
+            Some(entry) => entry.binaries,
+            None => {
+                let mut names = self.0.kernels.iter().map(|name| &name.in_driver);
+                names.try_for_each(|name| compiler::check_kernel_name(device, name))?;
+                Binaries::portable(sys::program::binary(program, device.handle)?)
+            }
         };
-        let native = (form.make)(&built).or_else(|error| {
-            let (make, caveat) = device
-                .toolchain
-                .approximate_native
-                .ok_or(Error::Driver(error.to_string()))?;
-            dump.note(format!("{caveat}: {error}"));
-            make(&built)
-        });
-        let native = dump.or_note(native);
-        Ok(Binaries { portable, native })
+        if binaries.native.is_some() || device.toolchain.native.is_none() {
+            return Ok(Artifacts::from(binaries));
+        }
+        let job = Job {
+            target: Target::Executable,
+            input: Input::Binary(binaries.portable),
+            flags: request.flags.clone(),
+            link_flags: request.link_flags.clone(),
+            linked: Vec::new(),
+            bypass_own_cache: false,
+            output: Output::Native,
+        };
+        let made = obtain::run(cl, request, job, Place::ANYWHERE);
+        Ok(made.map_err(|failure| request.error(failure))?.1)
     }
 
     /// Builds the program again with source lines, where the driver can.
@@ -144,12 +125,37 @@ impl Program {
         if request.device.workarounds.own_cache_breaks_debug_info {
             twin.key = Err("a request without a key bypasses the driver's own cache".into());
         }
-        let program = obtain::compile(&self.0.cl, &twin, Output::Program)?.program;
-        twin.key = Err("it is not the program that the cache has".into());
-        let Binaries { portable, native } = self.binaries(&twin, &program, dump)?;
+        let (_, artifacts) = obtain::compile(&self.0.cl, &twin, Output::Native, Place::ANYWHERE)?;
+        let Binaries { portable, native } = code(&twin, artifacts, dump)?;
         dump.add_lines(&native.unwrap_or(portable));
         Ok(())
     }
+}
+
+/// What a dump shows: the binary that the driver gives out, and the machine code that runs if
+/// that binary does not hold it.
+fn code(request: &Request, artifacts: Artifacts, dump: &mut Dump) -> Result<Binaries> {
+    let toolchain = &request.device.toolchain;
+    let Binaries { portable, native } = artifacts.binaries.map_err(Error::Driver)?;
+    let why = artifacts.no_native.unwrap_or_default();
+    Ok(
+        match (toolchain.native, native, toolchain.approximate_native) {
+            (Some(form), Some(native), _) if !form.is_free => Binaries::portable(native),
+            (Some(_), None, Some((assemble, caveat))) => {
+                let native = assemble(&portable, &request.options(), request.device.uuid).ok();
+                // The binary may be machine code already, if the caller gave it.
+                if native.is_some() || request.unit.is_some() {
+                    dump.note(format!("{caveat}: {why}"));
+                }
+                Binaries { portable, native }
+            }
+            (Some(_), None, None) => {
+                dump.note(format!("there is no machine code: {why}"));
+                Binaries::portable(portable)
+            }
+            (_, native, _) => Binaries { portable, native },
+        },
+    )
 }
 
 fn add_sources(request: &Request, prefix: &str, dump: &mut Dump) {

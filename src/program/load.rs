@@ -2,9 +2,8 @@
 
 use ocl::core::Program;
 
-use super::obtain::{self, Build, Code, Usage};
+use super::obtain::{self, Build, Code, Place, Usage};
 use super::request::Request;
-use super::status::CacheStatus;
 use crate::compiler::{self, Input};
 use crate::context::OpenCl;
 use crate::error::{Error, Result};
@@ -24,7 +23,7 @@ pub(super) fn load(cl: &OpenCl, requests: &[Request], builds: &mut [Build]) -> R
     for (request, build) in requests.iter().zip(&mut *builds) {
         // The entry may have been evicted, or be damaged beyond its index.
         if let Code::InCache = build.code {
-            *build = obtain::obtain(cl, request, usage)?;
+            *build = obtain::obtain(cl, request, usage, Place::ANYWHERE)?;
         }
     }
     let mut loaded = attempt(cl, requests, builds);
@@ -35,11 +34,9 @@ pub(super) fn load(cl: &OpenCl, requests: &[Request], builds: &mut [Build]) -> R
         loaded = attempt(cl, requests, builds);
     }
     if let Err(error) = &loaded {
-        log::warn!("the driver refused the cached {name}, which is built again: {error}");
+        log::warn!("the driver refused the binary of {name}, which is built again: {error}");
         for (request, build) in requests.iter().zip(&mut *builds) {
-            if build.status == CacheStatus::Hit {
-                *build = obtain::replace(cl, request, usage)?;
-            }
+            *build = obtain::replace(cl, request, usage)?;
         }
         loaded = attempt(cl, requests, builds);
     }

@@ -12,10 +12,14 @@ mod inspect;
 mod load;
 mod object;
 mod obtain;
+mod pending;
+mod queue;
 mod request;
 mod status;
 
+pub use batch::Batch;
 pub use builder::ProgramBuilder;
 pub use executable::Program;
 pub use object::Object;
+pub use pending::{Pending, Progress};
 pub use status::CacheStatus;

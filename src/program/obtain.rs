@@ -1,13 +1,16 @@
 //! Gets one device's build: from the cache, or else from the compiler and into the cache.
 
+use std::sync::atomic::AtomicBool;
+
 use ocl::core::Program;
 
 use super::request::Request;
 use super::status::CacheStatus;
 use crate::cache::{Binaries, CacheMode, Claim, Entry, Metadata};
-use crate::compiler::{self, Compiled, Failure, Output};
+use crate::compiler::{self, Artifacts, Failure, Input, Job, Output};
 use crate::context::OpenCl;
 use crate::error::{Error, Result};
+use crate::worker;
 
 /// One device's share of a program.
 pub(super) struct Build {
@@ -36,6 +39,22 @@ pub(super) enum Usage {
     Binaries,
 }
 
+/// Where a compiler may run.
+#[derive(Clone, Copy)]
+pub(super) enum Place<'a> {
+    /// In a worker if there are any, until the flag says that the build is cancelled.
+    Anywhere(&'a AtomicBool),
+    ThisProcess,
+}
+
+impl Place<'static> {
+    /// For a build that cannot be cancelled.
+    pub const ANYWHERE: Self = {
+        static NEVER: AtomicBool = AtomicBool::new(false);
+        Self::Anywhere(&NEVER)
+    };
+}
+
 /// The build if the cache has it, with only the entry's index read.
 pub(super) fn look_up(cl: &OpenCl, request: &Request) -> Option<Build> {
     let index = cl.cache().peek(request.key.as_ref().ok()?)?;
@@ -43,7 +62,7 @@ pub(super) fn look_up(cl: &OpenCl, request: &Request) -> Option<Build> {
 }
 
 /// The build with its code read or compiled.
-pub(super) fn obtain(cl: &OpenCl, request: &Request, usage: Usage) -> Result<Build> {
+pub(super) fn obtain(cl: &OpenCl, request: &Request, usage: Usage, place: Place) -> Result<Build> {
     if let Some(hit) = read(cl, request) {
         return Ok(hit);
     }
@@ -52,12 +71,12 @@ pub(super) fn obtain(cl: &OpenCl, request: &Request, usage: Usage) -> Result<Bui
     if let Some(hit) = read(cl, request) {
         return Ok(hit);
     }
-    compile_and_store(cl, request, usage, &claim)
+    compile_and_store(cl, request, usage, place, &claim)
 }
 
 /// Compiles again and replaces the entry, after the driver has refused it.
 pub(super) fn replace(cl: &OpenCl, request: &Request, usage: Usage) -> Result<Build> {
-    compile_and_store(cl, request, usage, &claim(cl, request))
+    compile_and_store(cl, request, usage, Place::ThisProcess, &claim(cl, request))
 }
 
 /// Waits until nobody else is building this request, or says why it cannot be stored.
@@ -81,14 +100,16 @@ fn compile_and_store(
     cl: &OpenCl,
     request: &Request,
     usage: Usage,
+    place: Place,
     claim: &Result<Claim, String>,
 ) -> Result<Build> {
     let output = match (claim, usage) {
         (Ok(_), _) if request.native => Output::Native,
-        (Ok(_), _) | (_, Usage::Binaries) => Output::Binaries,
+        (Ok(_), _) => Output::Binaries,
+        (Err(_), Usage::Binaries) => Output::Portable,
         (Err(_), Usage::Alone) => Output::Program,
     };
-    let compiled = compile(cl, request, output)?;
+    let (program, compiled) = compile(cl, request, output, place)?;
     if let Some(reason) = compiled.no_native {
         log::warn!("{} has no native form: {reason}", request.name);
     }
@@ -104,9 +125,9 @@ fn compile_and_store(
         log::info!("{} is not cached: {reason}", request.name);
     }
     Ok(Build {
-        code: match usage {
-            Usage::Alone => Code::InDriver(compiled.program),
-            Usage::Binaries => Code::InMemory(compiled.binaries.map_err(Error::Driver)?),
+        code: match program.filter(|_| usage == Usage::Alone) {
+            Some(program) => Code::InDriver(program),
+            None => Code::InMemory(compiled.binaries.map_err(Error::Driver)?),
         },
         status: match request.key.is_ok() && cl.cache().usable().is_ok() {
             true => CacheStatus::Miss,
@@ -118,14 +139,38 @@ fn compile_and_store(
 }
 
 /// Runs the compiler, and puts the author's paths into its log.
-pub(super) fn compile(cl: &OpenCl, request: &Request, output: Output) -> Result<Compiled> {
+pub(super) fn compile(
+    cl: &OpenCl,
+    request: &Request,
+    output: Output,
+    place: Place,
+) -> Result<(Option<Program>, Artifacts)> {
     let mut stages = Vec::new();
-    let job = request.job(output, &mut stages)?;
-    let mut result = compiler::run(cl.context(), &request.device, &job);
-    if let Ok(Compiled { log, .. }) | Err(Failure::Rejected { log, .. }) = &mut result {
+    let mut result = run(cl, request, request.job(output, &mut stages)?, place);
+    if let Ok((_, Artifacts { log, .. })) | Err(Failure::Rejected { log, .. }) = &mut result {
         stages.iter().for_each(|stage| *log = stage.restore(log));
     }
     result.map_err(|failure| request.error(failure))
+}
+
+/// Runs a job for the request's device. There is a program only if it ran in this process.
+pub(super) fn run(
+    cl: &OpenCl,
+    request: &Request,
+    mut job: Job,
+    place: Place,
+) -> Result<(Option<Program>, Artifacts), Failure> {
+    if let Place::Anywhere(cancelled) = place
+        && worker::capacity() > 0
+        && !matches!(job.input, Input::BuiltIn(_))
+    {
+        job.output = job.output.max(Output::Portable);
+        if let Some(result) = worker::compile(&request.device, &job, cancelled) {
+            return result.map(|artifacts| (None, artifacts));
+        }
+    }
+    let (program, artifacts) = compiler::run(cl.context(), &request.device, &job)?;
+    Ok((Some(program), artifacts))
 }
 
 /// Stores the entry, or says why not.
@@ -139,8 +184,7 @@ fn store(
     if !request.units().iter().all(|unit| unit.is_unchanged()) {
         return Err("a file changed during the build".into());
     }
-    // The key was made earlier, perhaps long ago.
-    request.device.settings.describe()?;
+    request.device.settings.check_unchanged()?;
     claim.put(metadata, binaries)
 }
 

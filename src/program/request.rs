@@ -187,6 +187,14 @@ impl Request {
     pub fn error(&self, failure: Failure) -> Error {
         match failure {
             Failure::Other(error) => error,
+            Failure::Cancelled => Error::Cancelled {
+                program: self.name.clone(),
+            },
+            Failure::Died(problem) => Error::Compiler {
+                program: self.name.clone(),
+                device: self.device.name.clone(),
+                problem,
+            },
             Failure::Rejected { code, log } => Error::Build(Box::new(BuildError {
                 program: self.name.clone(),
                 device: self.device.name.clone(),

@@ -1,82 +1,43 @@
 //! `oclkit build`
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Result, ensure};
-use oclkit::{Diagnostic, Error, OpenCl, Program, Selector};
-use serde::{Deserialize, Serialize};
+use oclkit::{Diagnostic, Error, OpenCl, Program};
+use serde::Serialize;
 
 use crate::options::BuildOptions;
 use crate::output::{describe, print, print_json, print_note, progress};
-use crate::workers;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    build: BuildOptions,
-    /// Build the files whose numbers come on standard input, on this device
-    #[arg(long, hide = true)]
-    worker: Option<Selector>,
+    pub build: BuildOptions,
 }
 
 pub fn run(args: &Args) -> Result<()> {
     let options = &args.build;
-    let files = &options.files;
-    let cl = options
-        .device
-        .builder()
-        .device(args.worker.clone())
-        .build()?;
-    let program = |index: usize| options.program(&cl, &files[index]);
-    let build = |index: usize| {
-        Row::new(
-            &cl,
-            &files[index],
-            program(index).and_then(|p| Ok(p.build()?)),
-        )
-    };
-    if args.worker.is_some() {
-        return workers::serve(build);
-    }
-
-    let bar = progress(files.len());
-    let (mut rows, mut misses) = (BTreeMap::new(), Vec::new());
-    let dumps = std::env::var_os("OCLKIT_DUMP_DIR").is_some();
-    let alone = files.len() == 1 || (dumps && workers::dump_names_clash(files));
-    // Hits are loaded here, which is quicker than starting a worker.
-    for (index, file) in files.iter().enumerate() {
-        bar.set_message(file.display().to_string());
-        if alone || !workers::can_read(file) {
-            rows.insert(index, build(index));
-        } else if let Some(hit) = program(index).and_then(|p| Ok(p.cached()?)).transpose() {
-            rows.insert(index, Row::new(&cl, file, hit));
-        } else {
-            misses.push(index);
-        }
-        bar.set_position(rows.len() as u64);
-    }
-    // The largest first, so that no long build is left for the end.
-    misses.sort_by_key(|&index| Reverse(files[index].metadata().map_or(0, |m| m.len())));
-    let started = |index: usize| bar.set_message(files[index].display().to_string());
-    let (device, finished) = (&cl.device().id, || bar.inc(1));
-    rows.extend(workers::share(
-        device,
-        misses,
-        options.jobs,
-        build,
-        started,
-        finished,
-    ));
-    drop(bar);
+    let (cl, programs) = (options.device.builder().build()?, options.programs());
+    let builders: Vec<_> = programs.iter().map(|p| options.program(&cl, p)).collect();
+    let readable: Vec<_> = builders.iter().flatten().cloned().collect();
+    let bar = progress(readable.len());
+    let batch = cl.batch(&readable).on_progress(move |progress| {
+        bar.set_message(progress.name.to_owned());
+        bar.inc(1);
+    });
+    let mut built = batch.build().into_iter();
+    let rows = programs.iter().zip(builders).map(|(files, builder)| {
+        let program = builder.and_then(|_| Ok(built.next().expect("each has a result")?));
+        Row::new(&cl, &files[0], program)
+    });
+    let rows = rows.collect();
     // The process is about to end, and releasing a GPU's context takes a while.
     std::mem::forget(cl);
-    report(rows.into_values().collect(), options.json)
+    report(rows, options.json)
 }
 
 /// The result for one file.
-#[derive(Deserialize, Serialize)]
+#[derive(Serialize)]
 struct Row {
     file: String,
     device: String,
@@ -89,7 +50,7 @@ struct Row {
     diagnostics: Vec<DiagnosticRow>,
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Serialize)]
 #[serde(untagged)]
 enum Outcome {
     Failed { error: String },
@@ -137,7 +98,7 @@ impl Row {
     }
 }
 
-#[derive(Deserialize, Serialize)]
+#[derive(Serialize)]
 struct DiagnosticRow {
     file: String,
     line: usize,

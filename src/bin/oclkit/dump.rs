@@ -1,22 +1,25 @@
 //! `oclkit dump`
 
-use std::cell::LazyCell;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{LazyLock, mpsc};
+use std::thread;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
-use oclkit::{Dump, DumpOptions, OpenCl, Selector};
-use serde::{Deserialize, Serialize};
+use oclkit::{Dump, DumpOptions, OpenCl};
+use serde::Serialize;
 
-use crate::options::BuildOptions;
+use crate::options::{BuildOptions, is_spirv};
 use crate::output::{describe, print, print_json, print_note, progress};
-use crate::{signals, workers};
+use crate::signals;
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    build: BuildOptions,
+    pub build: BuildOptions,
     /// The folder to write into, or - to print the assembly
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -29,13 +32,10 @@ pub struct Args {
     /// Take each file as a driver's binary, even if its format is unknown
     #[arg(long)]
     binary: bool,
-    /// Dump the files whose numbers come on standard input, on this device
-    #[arg(long, hide = true)]
-    worker: Option<Selector>,
 }
 
 /// What `--json` prints for one file.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default, Serialize)]
 struct Row {
     file: String,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -50,8 +50,15 @@ struct Row {
     error: Option<String>,
 }
 
+/// What one program holds.
+struct Found {
+    kernel_names: Vec<String>,
+    /// None if it has none of the kernels that are wanted.
+    dump: Option<Dump>,
+}
+
 /// The result for one file.
-#[derive(Default, Deserialize, Serialize)]
+#[derive(Default)]
 struct Outcome {
     row: Row,
     notes: Vec<String>,
@@ -60,40 +67,58 @@ struct Outcome {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let files = &args.build.files;
+    let programs = args.build.programs();
     // Binaries need no device.
-    let builder = args.build.device.builder().device(args.worker.clone());
-    let cl = LazyCell::new(|| builder.build());
+    let cl = LazyLock::new(|| args.build.device.builder().build());
     let open = || cl.as_ref().map_err(|error| anyhow!("{error}"));
-    let work = |index: usize| {
+    let bar = progress(programs.len());
+    let mut outcomes = Vec::new();
+    let inspect = |files: &&[PathBuf]| args.inspect(open, files);
+    // They are written in order, so that programs of one name always get the same folders.
+    map_in_parallel(&programs, args.build.jobs, inspect, |files, inspected| {
+        signals::halt_if_stopping();
         let mut outcome = Outcome::default();
-        outcome.row.file = files[index].display().to_string();
-        if let Err(error) = args.dump(open, &files[index], &mut outcome) {
+        outcome.row.file = files[0].display().to_string();
+        if let Err(error) = inspected.and_then(|found| args.write(found, &mut outcome)) {
             outcome.row.error = Some(describe(&error));
         }
-        outcome
-    };
-    if args.worker.is_some() {
-        return workers::serve(work);
-    }
-    let shareable =
-        files.iter().all(|file| workers::can_read(file)) && !workers::dump_names_clash(files);
-    let (device, jobs) = match (shareable && files.len() > 1).then(open) {
-        Some(Ok(cl)) => (&*cl.device().id, args.build.jobs),
-        _ => ("", 1.try_into().ok()),
-    };
-    let bar = progress(files.len());
-    let started = |index: usize| bar.set_message(files[index].display().to_string());
-    let outcomes = workers::share(
-        device,
-        (0..files.len()).collect(),
-        jobs,
-        work,
-        started,
-        || bar.inc(1),
-    );
+        bar.set_message(outcome.row.file.clone());
+        bar.inc(1);
+        outcomes.push(outcome);
+    });
     drop(bar);
-    args.report(outcomes.into_values().collect())
+    args.report(outcomes)
+}
+
+/// Runs `map` on several threads, and gives its results to `take` in the items' order.
+fn map_in_parallel<T: Sync, U: Send>(
+    items: &[T],
+    threads: Option<NonZero<usize>>,
+    map: impl Fn(&T) -> U + Sync,
+    mut take: impl FnMut(&T, U),
+) {
+    let threads = threads.or(thread::available_parallelism().ok());
+    let (next, (sender, results)) = (AtomicUsize::new(0), mpsc::channel());
+    thread::scope(|scope| {
+        for sender in std::iter::repeat_n(sender, threads.map_or(1, NonZero::get).min(items.len()))
+        {
+            let (next, map) = (&next, &map);
+            scope.spawn(move || {
+                let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                for index in indices.take_while(|&index| index < items.len()) {
+                    let _ = sender.send((index, map(&items[index])));
+                }
+            });
+        }
+        let (mut early, mut taken) = (BTreeMap::new(), 0);
+        for (index, result) in results {
+            early.insert(index, result);
+            while let Some(result) = early.remove(&taken) {
+                take(&items[taken], result);
+                taken += 1;
+            }
+        }
+    });
 }
 
 impl Args {
@@ -108,7 +133,7 @@ impl Args {
 
     /// The file decoded as it stands, if it is a driver's binary.
     fn as_binary(&self, file: &Path) -> Result<Option<Dump>> {
-        let to_build = !file.is_file() || file.extension().is_some_and(|ending| ending == "spv");
+        let to_build = !file.is_file() || is_spirv(file);
         if to_build && !self.binary {
             return Ok(None);
         }
@@ -118,31 +143,43 @@ impl Args {
         Ok((self.binary || dump.format != "unknown").then_some(dump))
     }
 
-    /// Dumps one file, and fills in as much of `outcome` as it gets to.
-    fn dump<'a>(
+    fn inspect<'a>(
         &self,
         open: impl Fn() -> Result<&'a OpenCl>,
-        file: &Path,
-        outcome: &mut Outcome,
-    ) -> Result<()> {
-        let dump = match self.as_binary(file)? {
-            Some(dump) => {
-                outcome.kernel_names = dump.kernels.iter().map(|k| k.name.clone()).collect();
-                dump
-            }
-            None => {
-                let program = self.build.program(open()?, file)?.build()?;
-                let names = program.kernel_names();
-                let own = || (self.kernels.iter()).filter(|name| names.contains(&name.as_str()));
-                outcome.kernel_names = names.iter().map(|&name| name.into()).collect();
-                if !self.kernels.is_empty() && own().next().is_none() {
-                    return Ok(());
-                }
-                let dump = program.inspect(&self.options(own()))?.pop();
-                dump.context("the program has no device")?
-            }
+        files: &[PathBuf],
+    ) -> Result<Found> {
+        if let [file] = files
+            && let Some(dump) = self.as_binary(file)?
+        {
+            return Ok(Found {
+                kernel_names: dump.kernels.iter().map(|k| k.name.clone()).collect(),
+                dump: Some(dump),
+            });
+        }
+        let program = self.build.program(open()?, files)?.build()?;
+        let kernel_names: Vec<_> = program
+            .kernel_names()
+            .into_iter()
+            .map(String::from)
+            .collect();
+        let own = || {
+            self.kernels
+                .iter()
+                .filter(|name| kernel_names.contains(name))
         };
-        signals::halt_if_stopping();
+        let dump = match self.kernels.is_empty() || own().next().is_some() {
+            true => program.inspect(&self.options(own()))?.pop(),
+            false => None,
+        };
+        Ok(Found { kernel_names, dump })
+    }
+
+    /// Writes or prints one dump, and fills in as much of `outcome` as it gets to.
+    fn write(&self, found: Found, outcome: &mut Outcome) -> Result<()> {
+        outcome.kernel_names = found.kernel_names;
+        let Some(dump) = found.dump else {
+            return Ok(());
+        };
         outcome.notes.clone_from(&dump.notes);
         let row = &mut outcome.row;
         row.manifest = Some(serde_json::from_str(&dump.manifest())?);

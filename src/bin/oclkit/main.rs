@@ -2,14 +2,12 @@
 
 mod build;
 mod cache;
-mod child;
 mod devices;
 mod doctor;
 mod dump;
 mod options;
 mod output;
 mod signals;
-mod workers;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -41,12 +39,16 @@ fn main() -> ExitCode {
         // SAFETY: no other thread exists yet.
         unsafe { std::env::set_var("OCL_ICD_PLATFORM_SORT", "none") };
     }
-    child::remember_environment();
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("OCLKIT_LOG", "warn"))
         .format(|out, record| writeln!(out, "oclkit: {}", record.args()))
         .init();
-    // This may set variables too, so it comes before the first thread.
-    oclkit::internal::prepare_drivers();
+    // This may set variables too, so it comes before the first thread. A worker stays in it.
+    match &command {
+        Command::Build(args) => args.build.workers(),
+        Command::Dump(args) => args.build.workers(),
+        _ => oclkit::Workers::new().max(0),
+    }
+    .enable();
     if let Err(error) = signals::install() {
         log::warn!("signals will leave temporary files behind: {error}");
     }

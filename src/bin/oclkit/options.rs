@@ -1,9 +1,11 @@
 //! The options that several commands share.
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
-use oclkit::{OpenCl, OpenClBuilder, ProgramBuilder, Selector, Want};
+use oclkit::{OpenCl, OpenClBuilder, ProgramBuilder, Selector, Want, Workers};
 
 #[derive(clap::Args)]
 pub struct DeviceOptions {
@@ -28,7 +30,10 @@ impl DeviceOptions {
 pub struct BuildOptions {
     /// OpenCL C sources, or SPIR-V modules named *.spv
     #[arg(required = true, value_name = "FILE")]
-    pub files: Vec<PathBuf>,
+    files: Vec<PathBuf>,
+    /// Take all the files, in order, as one program
+    #[arg(long)]
+    one_program: bool,
     /// Look for headers in this folder
     #[arg(short = 'I', value_name = "DIR")]
     folders: Vec<PathBuf>,
@@ -46,7 +51,10 @@ pub struct BuildOptions {
     native: bool,
     /// Compile in this many processes [default: one for each core, up to 16]
     #[arg(short, long, value_name = "N")]
-    pub jobs: Option<std::num::NonZero<usize>>,
+    pub jobs: Option<NonZero<usize>>,
+    /// Give up on a compiler that takes longer than this over one program
+    #[arg(long, value_name = "SECONDS", default_value_t = 600)]
+    timeout: u64,
     /// Print JSON
     #[arg(long)]
     pub json: bool,
@@ -55,15 +63,31 @@ pub struct BuildOptions {
 }
 
 impl BuildOptions {
-    pub fn program(&self, cl: &OpenCl, file: &Path) -> Result<ProgramBuilder> {
-        let mut program = cl.program().native(self.native);
-        if file.extension().is_some_and(|ending| ending == "spv") {
-            let name = file.display().to_string();
-            let module = std::fs::read(file).context(name.clone())?;
-            // SAFETY: the user named this module, and a bad one can only crash their own command.
-            program = unsafe { program.name(name).spirv(&module) };
+    pub fn workers(&self) -> Workers {
+        let workers = Workers::new().max(self.jobs.map(NonZero::get));
+        workers.timeout(Duration::from_secs(self.timeout))
+    }
+
+    /// Each program's files.
+    pub fn programs(&self) -> Vec<&[PathBuf]> {
+        let count = if self.one_program {
+            self.files.len()
         } else {
-            program = program.file(file);
+            1
+        };
+        self.files.chunks(count).collect()
+    }
+
+    pub fn program(&self, cl: &OpenCl, files: &[PathBuf]) -> Result<ProgramBuilder> {
+        let mut program = cl.program().native(self.native);
+        match files {
+            [file] if is_spirv(file) => {
+                let name = file.display().to_string();
+                let module = std::fs::read(file).context(name.clone())?;
+                // SAFETY: the user named this module, and a bad one can only crash their own command.
+                program = unsafe { program.name(name).spirv(&module) };
+            }
+            _ => program = files.iter().fold(program, ProgramBuilder::file),
         }
         for define in &self.defines {
             let (name, value) = define.split_once('=').unwrap_or((define, "1"));
@@ -73,4 +97,8 @@ impl BuildOptions {
         program = self.depends_on.iter().fold(program, |p, f| p.depends_on(f));
         Ok(self.options.iter().fold(program, |p, text| p.options(text)))
     }
+}
+
+pub fn is_spirv(file: &Path) -> bool {
+    file.extension().is_some_and(|ending| ending == "spv")
 }

@@ -1,5 +1,6 @@
 //! `oclkit doctor`. Drivers run only in child processes, so none can take it down.
 
+mod child;
 mod drivers;
 mod probe;
 mod report;

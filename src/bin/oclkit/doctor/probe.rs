@@ -1,7 +1,7 @@
 //! One check in a child process, with a time limit.
 
 use std::io;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -11,8 +11,9 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use wait_timeout::ChildExt;
 
+use super::child;
 use crate::output::describe;
-use crate::{child, signals};
+use crate::signals;
 
 /// The answer to the check `devices`.
 #[derive(Deserialize, Serialize)]
@@ -38,7 +39,7 @@ pub fn ask<T: DeserializeOwned + Send + 'static>(
     timeout: Duration,
 ) -> Result<T, String> {
     let run = || {
-        let mut command = child::oclkit()?;
+        let mut command = Command::new(std::env::current_exe()?);
         command.args(["doctor", "--probe", check, subject]);
         if let Some(library) = library {
             // Debian's loader takes a library in the first, and Khronos's in the second.

@@ -1,0 +1,15 @@
+//! Compiling in other processes: in parallel, where most drivers hold a lock, and out of the
+//! way, where a compiler may crash or hang.
+//!
+//! A worker is the program's own executable, started again. It is given a `compiler::Job` and
+//! answers with binaries. The cache and the user's files stay with the parent.
+
+mod machine;
+mod options;
+mod pool;
+mod process;
+mod protocol;
+mod serve;
+
+pub use options::{Workers, enable_workers};
+pub(crate) use pool::{capacity, compile, warm_up};
