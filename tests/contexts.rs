@@ -1,11 +1,13 @@
 //! Choosing devices, and the contexts and queues on them.
 
 mod common;
+mod queue_support;
 
 use common::*;
 use oclkit::CacheStatus::{Hit, Miss};
 use oclkit::ocl::{self, Buffer};
 use oclkit::{BufferExt, Error, Level, OpenCl, QueueOptions, Timing, Want};
+use queue_support::{is_old_rusticl, unless_old_rusticl};
 
 #[test]
 fn the_free_helpers_agree_with_one_call() {
@@ -162,18 +164,19 @@ fn queues_profile_reorder_and_take_hints_where_they_can() {
     // SAFETY: each launch writes one item, after the one before.
     unsafe {
         let timing = Timing::of(&kernel.launch_event(1, (&out,)).unwrap());
-        // This rusticl answers zero for every time.
-        let timing = timing.unwrap();
-        assert!(timing.queued <= timing.started && timing.started <= timing.ended);
-        assert!(driver(&cl) == "rusticl" || !timing.run_time().is_zero());
+        // rusticl 22.3 has no clock.
+        if is_old_rusticl(&cl) {
+            assert_has(timing.unwrap_err(), &["does not support profiling"]);
+        } else {
+            let timing = timing.unwrap();
+            assert!(timing.queued <= timing.started && timing.started < timing.ended);
+        }
         let plain = queue(QueueOptions::new()).unwrap();
         let untimed = Timing::of(&kernel.on(&plain).launch_event(1, (&out,)).unwrap());
-        assert!(
-            driver(&cl) == "rusticl" || untimed.is_err_and(|e| e.to_string().contains("profiling"))
-        );
+        assert_has(untimed.unwrap_err(), &["profiling"]);
 
         let unordered = queue(QueueOptions::new().out_of_order());
-        if let Some(unordered) = on_drivers(&cl, &["pocl", "intel", "nvidia"], unordered) {
+        if let Some(unordered) = unless_old_rusticl(&cl, unordered) {
             let gate = ocl::Event::user(cl.context()).unwrap();
             let mut last = [gate.clone()];
             for _ in 0..3 {

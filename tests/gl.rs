@@ -2,7 +2,9 @@
 
 #![cfg(all(feature = "gl", target_os = "linux"))]
 
+mod common;
 mod gl_support;
+mod queue_support;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::ptr::null_mut;
@@ -140,14 +142,38 @@ fn round_trip_through_opengl_es() {
 #[test]
 fn round_trip_on_a_queue_that_is_out_of_order() {
     with_context(System::Glx, |window| {
-        match OpenCl::builder()
-            .queue(QueueOptions::new().out_of_order())
-            .gl()
-            .build()
-        {
-            Ok(cl) => round_trip(&window.gl, &cl),
-            Err(error) => assert!(matches!(error, Error::Unsupported { .. }), "{error}"),
+        let unordered = OpenCl::builder().queue(QueueOptions::new().out_of_order());
+        let plain = OpenCl::new().unwrap();
+        if let Some(cl) = queue_support::unless_old_rusticl(&plain, unordered.gl().build()) {
+            round_trip(&window.gl, &cl);
         }
+    });
+}
+
+#[test]
+fn a_copy_back_to_gl_reports_a_launch_that_failed() {
+    with_context(System::Glx, |window| {
+        let cl = OpenCl::builder()
+            .gl()
+            .sharing(Sharing::Never)
+            .build()
+            .unwrap();
+        let program = cl
+            .program()
+            .source("k.cl", common::kernel_of("7"))
+            .build()
+            .unwrap();
+        let mut kernel = program.kernel::<(&mut Buffer<i32>,)>("k").unwrap();
+        let name = buffer(&window.gl, &[1; 4]);
+        let gate = queue_support::Gate([oclkit::ocl::Event::user(cl.context()).unwrap()]);
+        // SAFETY: the buffer stays as it is, and the kernel writes its one item.
+        unsafe {
+            let mut shared = cl.buffer(name, Access::Overwrite).unwrap();
+            let mut acquired = cl.acquire(&mut shared).unwrap();
+            kernel.after(&gate.0).launch(1, (acquired.get(),)).unwrap();
+            assert!(gate.set_during(-1, || acquired.release()).is_err());
+        }
+        assert_eq!(buffer_bytes(&window.gl, 4), [1; 4]);
     });
 }
 
@@ -358,9 +384,11 @@ fn every_format_arrives_unchanged_or_is_unsupported() {
             let (old, new): (Vec<u8>, Vec<u8>) = (make(3), make(4));
             // SAFETY: the texture stays as it is.
             let wrapped = unsafe { cl.texture(texture(gl, format, SIZE, &old), Access::ReadWrite) };
-            // OpenCL promises only the formats with four channels.
-            let optional = ![RGBA, RGBA_INTEGER].contains(&format.1);
-            if optional && matches!(wrapped, Err(Error::Unsupported { .. })) {
+            let is_old_pocl =
+                common::driver(cl) == "pocl" && cl.device().driver_version.as_str() < "6";
+            let lacks_two_channels = is_old_pocl || queue_support::is_old_rusticl(cl);
+            let is_unsupported = matches!(wrapped, Err(Error::Unsupported { .. }));
+            if is_unsupported && lacks_two_channels && [RG, RG_INTEGER].contains(&format.1) {
                 continue;
             }
             assert_eq!(

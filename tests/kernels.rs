@@ -332,8 +332,7 @@ fn a_sequence_replays_in_order_with_or_without_a_command_buffer() {
                         .fold(expected, |x, s| x.wrapping_mul(s.0).wrapping_add(s.1));
                 }
             }
-            let native =
-                ["pocl", "intel"].contains(&driver(cl)) && queue.as_ptr() == cl.queue().as_ptr();
+            let native = driver(cl) == "intel" && queue.as_ptr() == cl.queue().as_ptr();
             assert_eq!(sequence.uses_command_buffer(), native);
             drop(sequence);
             queue.finish().unwrap();

@@ -1,11 +1,13 @@
 //! Buffers, SVM, and the features of OpenCL 2 programs.
 
 mod common;
+mod queue_support;
 
 use common::*;
 use oclkit::CacheStatus::{Hit, Miss};
 use oclkit::ocl::{Buffer, OclPrm};
 use oclkit::{BufferExt, OpenCl, Pipe, Program, Svm};
+use queue_support::{is_old_rusticl, unless_old_rusticl};
 
 #[test]
 fn transfers_check_their_lengths() {
@@ -102,8 +104,13 @@ fn svm_coarse_fine_and_system_wide() {
     let program = cl.program().source("svm.cl", POINTERS).build().unwrap();
     let mut twice = program.kernel::<(&mut Svm<i32>,)>("twice").unwrap();
     let mut follow = program.kernel::<(&Svm<u64>,)>("follow").unwrap();
-    let coarse = on_drivers(&cl, &["pocl", "intel", "nvidia"], cl.svm(&[1, 2, 3]));
-    let fine = on_drivers(&cl, &["pocl", "intel"], cl.svm_fine(&[1, 2, 3]));
+    let coarse = unless_old_rusticl(&cl, cl.svm(&[1, 2, 3]));
+    let new_rusticl = if is_old_rusticl(&cl) { "" } else { "rusticl" };
+    let fine = on_drivers(
+        &cl,
+        &["pocl", "intel", new_rusticl],
+        cl.svm_fine(&[1, 2, 3]),
+    );
     for mut x in coarse.into_iter().chain(fine) {
         x.map().unwrap()[2] = 30;
         let addresses = cl
@@ -121,7 +128,7 @@ fn svm_coarse_fine_and_system_wide() {
     }
 
     let old_pocl = cl.device().driver_version.as_str() < "6";
-    let have = &["intel", "pocl"][..if old_pocl { 1 } else { 2 }];
+    let have = &["intel", new_rusticl, if old_pocl { "" } else { "pocl" }];
     if let Some(mut twice) = on_drivers(&cl, have, program.kernel::<(&mut [i32],)>("twice")) {
         let mut x = vec![1, 2, 3];
         // SAFETY: each work-item touches its own item, and the vector waits for them.

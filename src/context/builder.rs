@@ -1,14 +1,28 @@
 //! The choices that go into a context.
 
 use std::fmt;
+use std::iter;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::{OpenCl, QueueOptions, Settings, Shared};
+use super::opencl::{OpenCl, Settings};
+use super::queue::QueueOptions;
 use crate::cache::{Cache, CacheMode};
 use crate::device::{Choice, Device, Selector, Want};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::{env, sys};
+
+impl OpenCl {
+    /// Opens the best device, or the one that `OCLKIT_DEVICE` selects.
+    pub fn new() -> Result<Self> {
+        Self::builder().build()
+    }
+
+    /// Starts from the defaults of [`new`](Self::new), to change some of them.
+    pub fn builder() -> OpenClBuilder {
+        OpenClBuilder::default()
+    }
+}
 
 /// Makes an [`OpenCl`]. Where a step and its environment variable are both given, the step wins.
 #[derive(Clone, Default)]
@@ -106,23 +120,21 @@ impl OpenClBuilder {
         let candidates = self.candidates()?;
         let mut refusal = None;
         for best in &candidates {
-            let (mut devices, mut handles) = (vec![best.clone()], vec![best.handle]);
-            for other in &candidates {
-                if self.all_devices
-                    && other != best
-                    && other.platform_handle == best.platform_handle
-                {
-                    devices.push(other.clone());
-                    handles.push(other.handle);
-                }
-            }
+            let others = candidates.iter().filter(|&other| {
+                self.all_devices && other != best && other.platform_handle == best.platform_handle
+            });
+            let devices: Vec<_> = iter::once(best).chain(others).cloned().collect();
+            let handles: Vec<_> = devices.iter().map(|device| device.handle).collect();
             // SAFETY: all the devices are on this platform, and there are no more properties.
             match unsafe { sys::context::new(best.platform_handle, &handles, &[]) } {
                 Ok(context) => {
                     if let Some(refusal) = refusal {
-                        log::warn!("using {best}, as {} is out: {refusal}", candidates[0]);
+                        log::warn!(
+                            "using {best}, as {} gave no context: {refusal}",
+                            candidates[0]
+                        );
                     }
-                    return self.finish(context.into(), devices);
+                    return self.with_context(context.into(), devices);
                 }
                 Err(error) => refusal = refusal.or(Some(error)),
             }
@@ -132,34 +144,45 @@ impl OpenClBuilder {
 
     /// Takes a context that exists, with all its devices, instead of choosing any.
     pub fn adopt(&self, context: &ocl::Context) -> Result<OpenCl> {
-        let mut devices = Vec::new();
-        for &handle in &sys::context::devices(context)? {
-            devices.push(Device::of(handle)?);
+        let devices = sys::context::devices(context)?.into_iter().map(Device::of);
+        self.with_context(context.clone(), devices.collect::<Result<_>>()?)
+    }
+
+    /// Like [`adopt`](Self::adopt), for a context of the C API or of another crate.
+    ///
+    /// It adds a reference of its own, so the caller may release theirs at any time.
+    ///
+    /// # Safety
+    /// `context` must be a live `cl_context`.
+    pub unsafe fn adopt_raw(&self, context: ocl::ffi::cl_context) -> Result<OpenCl> {
+        if context.is_null() {
+            return Err(Error::Invalid("the context to adopt is null".into()));
         }
-        self.finish(context.clone(), devices)
+        // SAFETY: the caller vouches for the handle.
+        let context = unsafe { ocl::core::Context::from_raw_copied_ptr(context) };
+        self.adopt(&context.into())
     }
 
     /// Adds the queues and the settings to a context of these devices.
-    pub(crate) fn finish(&self, context: ocl::Context, devices: Vec<Device>) -> Result<OpenCl> {
-        let mut options = self.options.clone();
-        if let Some(more) = env::text("OCLKIT_BUILD_OPTIONS") {
-            options.push(more);
-        }
+    pub(crate) fn with_context(
+        &self,
+        context: ocl::Context,
+        devices: Vec<Device>,
+    ) -> Result<OpenCl> {
+        let options = self.options.iter().cloned();
         let settings = Settings {
             cache: Cache::new(self.cache_dir.clone(), self.cache_mode, self.cache_max_size)?,
-            options,
-            dump_dir: self.dump_dir.clone().or(env::path("OCLKIT_DUMP_DIR")),
+            options: options.chain(env::text("OCLKIT_BUILD_OPTIONS")).collect(),
+            dump_dir: self
+                .dump_dir
+                .clone()
+                .or_else(|| env::path("OCLKIT_DUMP_DIR")),
         };
-        let mut queues = Vec::new();
-        for device in &devices {
-            queues.push(self.queue.create(&context, device)?);
-        }
-        Ok(OpenCl(Arc::new(Shared {
-            queues,
-            context,
-            devices,
-            settings,
-        })))
+        let queues = devices
+            .iter()
+            .map(|device| self.queue.create(&context, device));
+        let queues = queues.collect::<Result<_>>()?;
+        Ok(OpenCl::from_parts(context, devices, queues, settings))
     }
 }
 
@@ -171,4 +194,19 @@ impl fmt::Debug for OpenClBuilder {
             .field("preferred", &self.choice.preferred)
             .finish_non_exhaustive()
     }
+}
+
+/// The device that [`OpenCl::new`] would open.
+pub fn best_device() -> Result<ocl::Device> {
+    Ok(OpenCl::builder().candidates()?[0].as_ocl())
+}
+
+/// The platform of [`best_device`].
+pub fn best_platform() -> Result<ocl::Platform> {
+    Ok(OpenCl::builder().candidates()?[0].ocl_platform())
+}
+
+/// A context on [`best_device`].
+pub fn create_context() -> Result<ocl::Context> {
+    Ok(OpenCl::new()?.context().clone())
 }

@@ -1,17 +1,15 @@
-//! Queues and their events' times.
-
-use std::time::Duration;
+//! Making queues.
 
 use ocl::ffi;
 use ocl::flags::CommandQueueProperties;
 
-use super::OpenCl;
+use super::opencl::OpenCl;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::sys;
 
 /// A queue's priority or throttle, relative to other queues.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Level {
     /// First in line, or full speed.
     High = 1,
@@ -24,7 +22,7 @@ pub enum Level {
 /// How a queue behaves. The default is in order, without profiling.
 ///
 /// What the device lacks is an [`Error::Unsupported`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[must_use]
 pub struct QueueOptions {
     flags: u64,
@@ -38,13 +36,14 @@ impl QueueOptions {
         Self::default()
     }
 
-    /// Records times for [`Timing::of`].
+    /// Records times for [`Timing::of`](crate::Timing::of).
     pub fn profiling(mut self) -> Self {
         self.flags |= ffi::CL_QUEUE_PROFILING_ENABLE;
         self
     }
 
-    /// Lets commands overtake each other. Only events order them.
+    /// Lets launches overtake each other: only events order them. Transfers still wait for the
+    /// launches that use their memory.
     pub fn out_of_order(mut self) -> Self {
         self.flags |= ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         self
@@ -63,13 +62,23 @@ impl QueueOptions {
     }
 
     pub(super) fn create(self, context: &ocl::Context, device: &Device) -> Result<ocl::Queue> {
+        const CL_QUEUE_PRIORITY_KHR: u64 = 0x1096;
+        const CL_QUEUE_THROTTLE_KHR: u64 = 0x1097;
         let lacking = self.flags & !device.number(ffi::CL_DEVICE_QUEUE_PROPERTIES);
         let out_of_order = ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         device.require(lacking & out_of_order == 0, "out-of-order queues")?;
         let mut properties = Vec::new();
-        for &(level, extension, name) in &[
-            (self.priority, "cl_khr_priority_hints", 0x1096),
-            (self.throttle, "cl_khr_throttle_hints", 0x1097),
+        for (level, extension, name) in [
+            (
+                self.priority,
+                "cl_khr_priority_hints",
+                CL_QUEUE_PRIORITY_KHR,
+            ),
+            (
+                self.throttle,
+                "cl_khr_throttle_hints",
+                CL_QUEUE_THROTTLE_KHR,
+            ),
         ] {
             if let Some(level) = level {
                 // Some drivers list these for the platform, and some for the device.
@@ -79,7 +88,7 @@ impl QueueOptions {
                 )?;
                 let has = device.has_extension(extension) || on_platform.text().contains(extension);
                 device.require(has, extension)?;
-                properties.extend_from_slice(&[name, level as u64]);
+                properties.push([name, level as u64]);
             }
         }
         let flags = CommandQueueProperties::from_bits_truncate(self.flags);
@@ -88,11 +97,11 @@ impl QueueOptions {
         if !properties.is_empty() {
             // PoCL refuses a hint beside this property, even if that is zero.
             if self.flags != 0 {
-                properties.extend_from_slice(&[ffi::CL_QUEUE_PROPERTIES.into(), self.flags]);
+                properties.push([ffi::CL_QUEUE_PROPERTIES.into(), self.flags]);
             }
             // `ocl` cannot wrap a queue that it did not make, but it lets the handle be replaced.
-            let old = (device.version < (2, 0)).then_some(device.platform_handle);
-            *queue = sys::context::queue_with(context, device.handle, &properties, old)?;
+            let by_extension = (device.version < (2, 0)).then_some(device.platform_handle);
+            *queue = sys::context::queue_with(context, device.handle, &properties, by_extension)?;
         }
         Ok(queue)
     }
@@ -104,6 +113,11 @@ impl QueueOptions {
 pub struct DeviceQueue(#[allow(dead_code)] ocl::core::CommandQueue);
 
 impl OpenCl {
+    /// Makes one more queue on one of the context's devices.
+    pub fn new_queue(&self, device: &Device, options: QueueOptions) -> Result<ocl::Queue> {
+        options.create(self.context(), &self.devices()[self.index_of(device)?])
+    }
+
     /// Makes the queue that `get_default_queue()` returns in kernels on this device.
     pub fn device_queue(&self, device: &Device) -> Result<DeviceQueue> {
         const CL_DEVICE_MAX_ON_DEVICE_QUEUES: u32 = 0x1051;
@@ -115,38 +129,6 @@ impl OpenCl {
             ffi::CL_QUEUE_PROPERTIES.into(),
             OUT_OF_ORDER_ON_DEVICE_DEFAULT,
         ];
-        sys::context::queue_with(self.context(), device.handle, &flags, None).map(DeviceQueue)
-    }
-}
-
-/// When a command went through each stage, on the device's clock.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Timing {
-    /// The host enqueued it.
-    pub queued: Duration,
-    /// The driver sent it to the device.
-    pub submitted: Duration,
-    /// The device began it.
-    pub started: Duration,
-    /// The device finished it.
-    pub ended: Duration,
-}
-
-impl Timing {
-    /// Waits for an event of a [profiling](QueueOptions::profiling) queue and reads its times.
-    pub fn of(event: &ocl::Event) -> Result<Self> {
-        let [queued, submitted, started, ended] = sys::context::times(event)?;
-        Ok(Self {
-            queued: Duration::from_nanos(queued),
-            submitted: Duration::from_nanos(submitted),
-            started: Duration::from_nanos(started),
-            ended: Duration::from_nanos(ended),
-        })
-    }
-
-    /// How long the device ran it.
-    pub fn run_time(&self) -> Duration {
-        self.ended.saturating_sub(self.started)
+        sys::context::queue_with(self.context(), device.handle, &[flags], None).map(DeviceQueue)
     }
 }

@@ -8,7 +8,7 @@ use super::system::{GlContext, Handles};
 use crate::context::{OpenCl, OpenClBuilder};
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::sys::{self, context::Order};
+use crate::sys;
 
 /// Whether to share memory with GL or to copy.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,7 +48,7 @@ pub struct Interop {
     cl: OpenCl,
     pub(super) gl: Rc<GlContext>,
     pub(super) sharing: Sharing,
-    pub(super) order: Order,
+    pub(super) out_of_order: bool,
     /// Whether acquiring and releasing wait for the other side by themselves.
     pub(super) implicit_sync: bool,
     mode: Mode,
@@ -130,7 +130,7 @@ impl InteropBuilder {
             _ => share_with_any(&gl, self.cl.candidates()?),
         };
         let (cl, mode) = match shared {
-            Ok((context, device)) => (self.cl.finish(context, vec![device])?, Mode::Shared),
+            Ok((context, device)) => (self.cl.with_context(context, vec![device])?, Mode::Shared),
             Err(why) if self.sharing == Sharing::Required => {
                 let advice = "`oclkit::gl::Interop::new()` would copy instead";
                 return Err(Error::Gl(format!("{why}. {advice}")));
@@ -141,7 +141,7 @@ impl InteropBuilder {
         Ok(Interop {
             gl: Rc::new(gl),
             sharing: self.sharing,
-            order: Order::of(cl.queue())?,
+            out_of_order: sys::context::is_out_of_order(cl.queue())?,
             implicit_sync: cl.device().has_extension("cl_khr_gl_event"),
             cl,
             mode,

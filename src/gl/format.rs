@@ -17,8 +17,8 @@ pub(super) struct Format {
 }
 
 impl Format {
-    /// Knows the formats of `cl_khr_gl_sharing` that GL can render to, less sRGB, which some
-    /// drivers decode for a kernel and some do not.
+    /// Takes the formats of `cl_khr_gl_sharing` that GL can render to. sRGB is left out, because
+    /// some drivers decode it for a kernel and some do not.
     pub fn new(internal: u32) -> Result<Format, String> {
         use ImageChannelDataType::*;
         // The formats with one, two and four channels; the channel in GL and OpenCL; its size.

@@ -7,28 +7,29 @@ use glow::HasContext;
 use ocl::ffi::cl_mem;
 
 use super::context::{Interop, Mode};
-use super::shared::{Link, Shared};
+use super::shared::{Binding, Shared};
+use crate::context::ordering::{self, Access, Footprint, Region};
 use crate::error::{Error, Result};
-use crate::sys;
+use crate::sys::{self, context::Events};
 
 impl Interop {
     /// Lends objects to OpenCL until the guard is released or dropped.
     ///
-    /// Commands on [`queue`](crate::OpenCl::queue) see all that GL was told to do before
-    /// this call, and GL sees their results after the release. Work on other queues must
-    /// wait for that one, and be finished before the release.
+    /// Launches and transfers see all that GL was told to do before this call, and GL sees
+    /// their results after the release. Commands of plain `ocl` on a queue other than
+    /// [`queue`](crate::OpenCl::queue) must wait for that one, and end before the release.
     pub fn acquire<O: Objects>(&self, mut objects: O) -> Result<Acquired<'_, O>> {
         let (gl, mut shared) = (self.gl.functions()?, Vec::new());
-        for link in links(&mut objects) {
-            if !Rc::ptr_eq(&link.owner, &self.gl) {
+        for binding in bindings(&mut objects) {
+            if !Rc::ptr_eq(&binding.owner, &self.gl) {
                 return Err(Error::Gl(format!(
                     "{} was wrapped by another `Interop`",
-                    link.label
+                    binding.label
                 )));
             }
-            match link.mode {
-                Mode::Shared => shared.push(link.mem.as_ptr()),
-                Mode::Copied(_) => link.copy_from_gl(self.queue())?,
+            match binding.mode {
+                Mode::Shared => shared.push(binding.mem.as_ptr()),
+                Mode::Copied(_) => binding.copy_from_gl(self.queue())?,
             }
         }
         if !shared.is_empty() {
@@ -37,14 +38,40 @@ impl Interop {
                 unsafe { gl.finish() };
             }
             // SAFETY: `objects` holds them, and they were shared in this context.
-            unsafe { sys::gl::acquire(self.queue(), &shared) }?;
+            self.enqueue(&shared, |events| unsafe {
+                sys::gl::acquire(self.queue(), &shared, events)
+            })?;
         }
         let acquired = Acquired {
             interop: self,
             objects,
             shared: Some(shared),
         };
-        self.order.keep(self.queue()).map(|()| acquired)
+        self.barrier().map(|()| acquired)
+    }
+
+    /// Enqueues a command that counts as writing these objects, so that other queues keep their
+    /// order with it.
+    fn enqueue(&self, objects: &[cl_mem], command: impl FnMut(Events) -> Result<()>) -> Result<()> {
+        let mut footprint = Footprint::default();
+        for (index, object) in objects.iter().enumerate() {
+            footprint.set(index, Access::write(Region::whole(object.addr())));
+        }
+        ordering::enqueue(
+            self.queue(),
+            &mut footprint,
+            Events::default(),
+            false,
+            command,
+        )
+    }
+
+    /// Keeps later commands behind earlier ones, unless the queue does that by itself.
+    fn barrier(&self) -> Result<()> {
+        if self.out_of_order {
+            sys::context::barrier(self.queue())?;
+        }
+        Ok(())
     }
 }
 
@@ -65,11 +92,11 @@ impl<O: Objects> Acquired<'_, O> {
 
     /// Gives the objects back to GL.
     pub fn release(mut self) -> Result<()> {
-        self.give_back()
+        self.release_once()
     }
 
     /// Takes every step even if one fails, and returns the first failure.
-    fn give_back(&mut self) -> Result<()> {
+    fn release_once(&mut self) -> Result<()> {
         let Some(shared) = self.shared.take() else {
             return Ok(());
         };
@@ -77,24 +104,27 @@ impl<O: Objects> Acquired<'_, O> {
         let mut result = interop.gl.functions().map(drop);
         // The driver makes GL wait only where the GL context is current.
         let gl_waits = interop.implicit_sync && result.is_ok();
-        result = result.and(interop.order.keep(queue));
+        result = result.and(interop.barrier());
         if !shared.is_empty() {
             // SAFETY: `objects` holds them, and they were shared in this context.
-            result = result.and(unsafe { sys::gl::release(queue, &shared) });
+            let release = |events: Events| unsafe { sys::gl::release(queue, &shared, events) };
+            // If that reports a failed launch, it has not enqueued the release.
+            let released = interop.enqueue(&shared, release);
+            result = result.and(released.inspect_err(|_| drop(release(Events::default()))));
             if !gl_waits {
                 result = result.and(sys::context::finish(queue));
             }
         }
-        let copied = links(&mut self.objects).filter(|link| link.mode != Mode::Shared);
+        let copied = bindings(&mut self.objects).filter(|binding| binding.mode != Mode::Shared);
         copied
-            .map(|link| link.copy_to_gl(queue))
+            .map(|binding| binding.copy_to_gl(queue))
             .fold(result, Result::and)
     }
 }
 
 impl<O: Objects> Drop for Acquired<'_, O> {
     fn drop(&mut self) {
-        if let Err(error) = self.give_back() {
+        if let Err(error) = self.release_once() {
             log::error!("releasing GL objects: {error}");
         }
     }
@@ -106,10 +136,10 @@ impl<O: Objects> fmt::Debug for Acquired<'_, O> {
     }
 }
 
-fn links(objects: &mut impl Objects) -> impl Iterator<Item = &mut Link> {
-    let mut links = Vec::new();
-    objects.links(&mut links);
-    links.into_iter()
+fn bindings(objects: &mut impl Objects) -> impl Iterator<Item = &mut Binding> {
+    let mut bindings = Vec::new();
+    objects.bindings(&mut bindings);
+    bindings.into_iter()
 }
 
 /// What [`Interop::acquire`] takes: a `&mut Shared`, or a tuple (up to six) or `Vec` of these.
@@ -124,7 +154,7 @@ pub trait Objects: Sealed {
 }
 
 pub trait Sealed {
-    fn links<'a>(&'a mut self, links: &mut Vec<&'a mut Link>);
+    fn bindings<'a>(&'a mut self, bindings: &mut Vec<&'a mut Binding>);
 }
 
 impl<M> Objects for &mut Shared<M> {
@@ -139,8 +169,8 @@ impl<M> Objects for &mut Shared<M> {
 }
 
 impl<M> Sealed for &mut Shared<M> {
-    fn links<'a>(&'a mut self, links: &mut Vec<&'a mut Link>) {
-        links.push(&mut self.link);
+    fn bindings<'a>(&'a mut self, bindings: &mut Vec<&'a mut Binding>) {
+        bindings.push(&mut self.binding);
     }
 }
 
@@ -161,8 +191,8 @@ impl<O: Objects> Objects for Vec<O> {
 }
 
 impl<O: Objects> Sealed for Vec<O> {
-    fn links<'a>(&'a mut self, links: &mut Vec<&'a mut Link>) {
-        self.iter_mut().for_each(|object| object.links(links));
+    fn bindings<'a>(&'a mut self, bindings: &mut Vec<&'a mut Binding>) {
+        self.iter_mut().for_each(|object| object.bindings(bindings));
     }
 }
 
@@ -177,8 +207,8 @@ macro_rules! tuples {
         }
 
         impl<$($object: Objects),+> Sealed for ($($object,)+) {
-            fn links<'a>(&'a mut self, links: &mut Vec<&'a mut Link>) {
-                $(self.$index.links(links);)+
+            fn bindings<'a>(&'a mut self, bindings: &mut Vec<&'a mut Binding>) {
+                $(self.$index.bindings(bindings);)+
             }
         }
     )+};

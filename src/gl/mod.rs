@@ -20,18 +20,13 @@
 //! # Ok::<(), oclkit::Error>(())
 //! ```
 
-// Each module imports only from those above it.
-mod format;
-mod system;
-
-mod state;
-
 mod context;
-mod object;
-
-mod shared;
-
+mod format;
 mod guard;
+mod object;
+mod shared;
+mod state;
+mod system;
 
 pub use context::{Interop, InteropBuilder, Mode, Sharing, create_gl_context, offers_sharing};
 pub use guard::{Acquired, Objects};

@@ -11,6 +11,7 @@ use super::context::{Interop, Mode, Sharing};
 use super::object::{self, Object, Pixels, Storage};
 use super::state::Scope;
 use super::system::GlContext;
+use crate::context::ordering::{self, Region};
 use crate::error::{Error, Result};
 use crate::sys;
 
@@ -38,24 +39,24 @@ impl Access {
 /// A GL object as an `ocl` buffer or image, which [`Interop::acquire`] hands out.
 pub struct Shared<M> {
     pub(super) memory: M,
-    pub(super) link: Link,
+    pub(super) binding: Binding,
 }
 
 impl<M> Shared<M> {
     /// The [mode](Interop::mode) of its context, unless the driver refused to share this one object.
     pub fn mode(&self) -> &Mode {
-        &self.link.mode
+        &self.binding.mode
     }
 }
 
 impl<M> fmt::Debug for Shared<M> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {}", self.link.label, self.link.mode)
+        write!(f, "{}, {}", self.binding.label, self.binding.mode)
     }
 }
 
 /// What acquiring and releasing need of an object, whatever its type.
-pub struct Link {
+pub struct Binding {
     pub(super) owner: Rc<GlContext>,
     pub(super) label: String,
     pub(super) mode: Mode,
@@ -67,36 +68,45 @@ pub struct Link {
     staging: Vec<u8>,
 }
 
-impl Link {
+impl Binding {
     pub(super) fn copy_from_gl(&mut self, queue: &Queue) -> Result<()> {
         if self.access == Access::Overwrite {
             return Ok(());
         }
         let read = |scope: &mut Scope| self.object.read(scope, &mut self.staging);
         Scope::run(&self.owner, "read", &self.label, read)?;
-        match &self.object {
-            Object::Buffer(_) => sys::memory::write(queue, &self.mem, 0, &self.staging),
-            // SAFETY: the image was made with this size and the format that `staging` is sized for.
-            Object::Pixels(pixels) => unsafe {
-                sys::gl::write_image(queue, &self.mem, pixels.size(), &self.staging)
-            },
-        }
+        let (mem, bytes, from) = (
+            &self.mem,
+            0..self.staging.len(),
+            self.staging.as_ptr().cast(),
+        );
+        let access = ordering::Access::write(Region::of(mem));
+        // SAFETY: `staging` is as long as the buffer or the image, and the write ends here.
+        ordering::blocking(queue, access, |events| unsafe {
+            match &self.object {
+                Object::Buffer(_) => sys::memory::write(queue, mem, bytes, from, events),
+                Object::Pixels(it) => sys::memory::write_image(queue, mem, it.size(), from, events),
+            }
+        })
     }
 
     pub(super) fn copy_to_gl(&mut self, queue: &Queue) -> Result<()> {
         if self.access == Access::Read {
             return Ok(());
         }
-        let (mem, to) = (&self.mem, &mut *self.staging);
-        // SAFETY: `staging` is as long as the buffer or the image.
-        unsafe {
+        let (mem, bytes, to) = (
+            &self.mem,
+            0..self.staging.len(),
+            self.staging.as_mut_ptr().cast(),
+        );
+        let access = ordering::Access::read(Region::of(mem));
+        // SAFETY: `staging` is as long as the buffer or the image, and the read ends here.
+        ordering::blocking(queue, access, |events| unsafe {
             match &self.object {
-                Object::Buffer(_) => {
-                    sys::memory::read(queue, mem, 0, to.len(), to.as_mut_ptr().cast())
-                }
-                Object::Pixels(pixels) => sys::gl::read_image(queue, mem, pixels.size(), to),
+                Object::Buffer(_) => sys::memory::read(queue, mem, bytes, to, events),
+                Object::Pixels(it) => sys::memory::read_image(queue, mem, it.size(), to, events),
             }
-        }?;
+        })?;
         let write = |scope: &mut Scope| self.object.write(scope, &self.staging);
         Scope::run(&self.owner, "write", &self.label, write)
     }
@@ -179,17 +189,8 @@ impl Interop {
         };
         let copy = |zeros: &[u8]| {
             let format = pixels.format.in_opencl();
-            let known = Image::<u8>::supported_formats(self.context(), flags, kind)?;
-            let (order, channel) = (format.channel_order, format.channel_data_type);
-            let has = known
-                .iter()
-                .flatten()
-                .any(|it| (it.channel_order, it.channel_data_type) == (order, channel));
-            self.device()
-                .require(has, &format!("images of {order:?} {channel:?}"))?;
-            // SAFETY: `zeros` is as long as the image, and is copied during the call.
-            unsafe { Image::new(queue, flags.copy_host_ptr(), format, shape(), Some(zeros)) }
-                .map_err(|error| Error::from_ocl("clCreateImage", error))
+            // SAFETY: `zeros` is as long as the image.
+            unsafe { self.new_image(kind, pixels.size(), &format, flags, Some(zeros)) }
         };
         self.wrap(label, Object::Pixels(pixels), access, share, copy)
     }
@@ -222,7 +223,7 @@ impl Interop {
             }
         };
         let (owner, mem) = (self.gl.clone(), Mem::clone(&memory));
-        let link = Link {
+        let binding = Binding {
             owner,
             label,
             mode,
@@ -231,6 +232,6 @@ impl Interop {
             access,
             staging,
         };
-        Ok(Shared { memory, link })
+        Ok(Shared { memory, binding })
     }
 }

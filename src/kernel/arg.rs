@@ -7,19 +7,20 @@ use std::mem::MaybeUninit;
 use ocl::core::Mem;
 use ocl::{Buffer, Image, OclPrm, Sampler};
 
-use super::types::Type;
+use super::types::{RustType, Value};
+use crate::context::ordering::Region;
 use crate::memory::{Pipe, Svm};
 
 /// What a Rust type is in OpenCL's terms.
 #[derive(Clone, Copy)]
-pub enum Expect {
-    Value(Type),
+pub enum ArgKind {
+    Value(RustType),
     /// A `global` or `constant` pointer.
-    Pointer(Type),
+    Pointer(RustType),
     /// A pointer to any of the host's memory.
-    HostPointer(Type),
-    Local(Type),
-    Pipe(Type),
+    HostPointer(RustType),
+    Local(RustType),
+    Pipe(RustType),
     Image,
     Sampler,
     /// Any buffer, image or pipe.
@@ -28,15 +29,62 @@ pub enum Expect {
 
 /// An argument as a driver takes it.
 #[derive(Clone, Copy)]
-pub enum Raw<'a> {
+pub enum RawArg<'a> {
     Bytes(&'a [MaybeUninit<u8>]),
-    Memory(&'a Mem),
+    Memory(&'a Mem, Region),
     Sampler(&'a ocl::core::Sampler),
     /// A null pointer.
     Null,
     /// A size in bytes.
     Local(usize),
     Svm(*const c_void),
+}
+
+impl<'a> RawArg<'a> {
+    #[inline]
+    pub(crate) fn buffer<T: OclPrm>(buffer: &'a Buffer<T>) -> Self {
+        Self::Memory(buffer, Region::of_buffer(buffer))
+    }
+
+    #[inline]
+    fn memory(memory: &'a Mem) -> Self {
+        Self::Memory(memory, Region::of(memory))
+    }
+}
+
+/// A [`RawArg`] that keeps its bytes or its object alive.
+pub(super) enum OwnedArg {
+    Bytes(Vec<MaybeUninit<u8>>),
+    Memory(Mem, Region),
+    Sampler(ocl::core::Sampler),
+    Null,
+    Local(usize),
+    Svm(usize),
+}
+
+impl OwnedArg {
+    pub fn new(raw: RawArg) -> Self {
+        match raw {
+            RawArg::Bytes(bytes) => Self::Bytes(bytes.into()),
+            RawArg::Memory(memory, region) => Self::Memory(memory.clone(), region),
+            RawArg::Sampler(sampler) => Self::Sampler(sampler.clone()),
+            RawArg::Null => Self::Null,
+            RawArg::Local(size) => Self::Local(size),
+            RawArg::Svm(pointer) => Self::Svm(pointer.expose_provenance()),
+        }
+    }
+
+    #[inline]
+    pub fn raw(&self) -> RawArg<'_> {
+        match self {
+            Self::Bytes(bytes) => RawArg::Bytes(bytes),
+            Self::Memory(memory, region) => RawArg::Memory(memory, *region),
+            Self::Sampler(sampler) => RawArg::Sampler(sampler),
+            Self::Null => RawArg::Null,
+            Self::Local(size) => RawArg::Local(*size),
+            Self::Svm(address) => RawArg::Svm(std::ptr::with_exposed_provenance(*address)),
+        }
+    }
 }
 
 /// A type that can be a kernel's argument.
@@ -46,7 +94,7 @@ pub enum Raw<'a> {
 /// | a [`Value`]: `f32`, `Float4`, your struct | `float`, `float4`, your struct |
 /// | `&Buffer<T>`, `&mut Buffer<T>`, `&Svm<T>`, `&mut Svm<T>` | `global T*`, `constant T*` |
 /// | `Option<&Buffer<T>>` | the same, or null |
-/// | `&[T]`, `&mut [T]`, with system-wide SVM | `global T*` |
+/// | `&[T]`, `&mut [T]`, with system-wide SVM | `global const T*`, `global T*` |
 /// | [`Local<T>`] | `local T*` |
 /// | `&Image<T>`, `&mut Image<T>` | `image2d_t` and the like |
 /// | `&Sampler` | `sampler_t` |
@@ -56,29 +104,23 @@ pub trait Arg {
     /// The type with its borrow renewed, so that each launch takes fresh ones.
     type At<'a>;
     #[doc(hidden)]
-    fn expect() -> Expect;
+    fn kind() -> ArgKind;
     #[doc(hidden)]
-    fn raw<'r>(value: &'r Self::At<'_>) -> Raw<'r>;
+    fn raw<'r>(value: &'r mut Self::At<'_>) -> RawArg<'r>;
 }
-
-/// A type that is passed by value. Implement it for your `repr(C)` structs.
-///
-/// `ocl`'s vectors have the alignment of their items, so a struct that holds
-/// one needs explicit padding to match OpenCL's layout.
-pub trait Value: OclPrm {}
 
 impl<T: Value> Arg for T {
     type At<'a> = T;
 
-    fn expect() -> Expect {
-        Expect::Value(Type::of::<T>())
+    fn kind() -> ArgKind {
+        ArgKind::Value(RustType::of::<T>())
     }
 
     #[inline]
-    fn raw(value: &T) -> Raw<'_> {
+    fn raw(value: &mut T) -> RawArg<'_> {
         let start = std::ptr::from_ref(value).cast();
         // SAFETY: these are the value's own bytes, and `MaybeUninit` allows for padding.
-        Raw::Bytes(unsafe { std::slice::from_raw_parts(start, size_of::<T>()) })
+        RawArg::Bytes(unsafe { std::slice::from_raw_parts(start, size_of::<T>()) })
     }
 }
 
@@ -94,16 +136,16 @@ impl<T> Local<T> {
 }
 
 macro_rules! args {
-    ($(<$($item:ident)?> $type:ty => $at:ty, $expect:expr, |$value:ident| $raw:expr;)*) => {$(
+    ($(<$($item:ident)?> $type:ty => $at:ty, $kind:expr, |$value:ident| $raw:expr;)*) => {$(
         impl<$($item: OclPrm)?> Arg for $type {
             type At<'a> = $at;
 
-            fn expect() -> Expect {
-                $expect
+            fn kind() -> ArgKind {
+                $kind
             }
 
             #[inline]
-            fn raw<'r>($value: &'r Self::At<'_>) -> Raw<'r> {
+            fn raw<'r>($value: &'r mut Self::At<'_>) -> RawArg<'r> {
                 $raw
             }
         }
@@ -112,36 +154,41 @@ macro_rules! args {
 
 #[rustfmt::skip]
 args! {
-    <T> &Buffer<T> => &'a Buffer<T>, Expect::Pointer(Type::of::<T>()), |v| Raw::Memory(v);
-    <T> &mut Buffer<T> => &'a mut Buffer<T>, Expect::Pointer(Type::of::<T>()), |v| Raw::Memory(v);
-    <T> Option<&Buffer<T>> => Option<&'a Buffer<T>>, Expect::Pointer(Type::of::<T>()), |v| v.map_or(Raw::Null, |v| Raw::Memory(v));
-    <T> &Svm<T> => &'a Svm<T>, Expect::Pointer(Type::of::<T>()), |v| Raw::Svm(v.as_ptr().cast());
-    <T> &mut Svm<T> => &'a mut Svm<T>, Expect::Pointer(Type::of::<T>()), |v| Raw::Svm(v.as_ptr().cast());
-    <T> &[T] => &'a [T], Expect::HostPointer(Type::of::<T>()), |v| Raw::Svm(v.as_ptr().cast());
-    <T> &mut [T] => &'a mut [T], Expect::HostPointer(Type::of::<T>()), |v| Raw::Svm(v.as_ptr().cast());
-    <T> Local<T> => Local<T>, Expect::Local(Type::of::<T>()), |v| Raw::Local(v.0);
-    <T> &Image<T> => &'a Image<T>, Expect::Image, |v| Raw::Memory(v);
-    <T> &mut Image<T> => &'a mut Image<T>, Expect::Image, |v| Raw::Memory(v);
-    <T> &Pipe<T> => &'a Pipe<T>, Expect::Pipe(Type::of::<T>()), |v| Raw::Memory(&v.0);
-    <> &Sampler => &'a Sampler, Expect::Sampler, |v| Raw::Sampler(v);
-    <> &Mem => &'a Mem, Expect::Memory, |v| Raw::Memory(v);
+    <T> &Buffer<T> => &'a Buffer<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::buffer(v);
+    <T> &mut Buffer<T> => &'a mut Buffer<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::buffer(v);
+    <T> Option<&Buffer<T>> => Option<&'a Buffer<T>>, ArgKind::Pointer(RustType::of::<T>()), |v| v.map_or(RawArg::Null, RawArg::buffer);
+    <T> &Svm<T> => &'a Svm<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast());
+    <T> &mut Svm<T> => &'a mut Svm<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast());
+    <T> &[T] => &'a [T], ArgKind::HostPointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast());
+    <T> &mut [T] => &'a mut [T], ArgKind::HostPointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_mut_ptr().cast());
+    <T> Local<T> => Local<T>, ArgKind::Local(RustType::of::<T>()), |v| RawArg::Local(v.0);
+    <T> &Image<T> => &'a Image<T>, ArgKind::Image, |v| RawArg::memory(v);
+    <T> &mut Image<T> => &'a mut Image<T>, ArgKind::Image, |v| RawArg::memory(v);
+    <T> &Pipe<T> => &'a Pipe<T>, ArgKind::Pipe(RustType::of::<T>()), |v| RawArg::Memory(&v.0, Region::whole(v.0.as_ptr().addr()));
+    <> &Sampler => &'a Sampler, ArgKind::Sampler, |v| RawArg::Sampler(v);
+    <> &Mem => &'a Mem, ArgKind::Memory, |v| RawArg::memory(v);
 }
 
-/// A tuple of up to 32 [`Arg`]s.
+/// A tuple of up to 32 [`Arg`]s, or an [`ArgList`](crate::ArgList).
 pub trait Args {
     /// The tuple with its borrows renewed.
     type At<'a>;
+    /// The types, if they are known before a launch.
     #[doc(hidden)]
-    const EXPECTED: &[Describe];
+    const TYPES: Option<&'static [ArgType]>;
     #[doc(hidden)]
-    fn raw<'r>(values: &'r Self::At<'_>) -> impl AsRef<[Raw<'r>]>;
+    fn types<'a>(_values: &Self::At<'a>) -> &'a [ArgType] {
+        Self::TYPES.unwrap_or_default()
+    }
+    #[doc(hidden)]
+    fn raw<'r>(values: &'r mut Self::At<'_>) -> impl AsRef<[RawArg<'r>]>;
 }
 
-/// Tells what an argument is, and its name in Rust.
-pub type Describe = fn() -> (Expect, &'static str);
+/// Gives an argument's kind, and the name of its Rust type.
+pub type ArgType = fn() -> (ArgKind, &'static str);
 
-fn describe<A: Arg>() -> (Expect, &'static str) {
-    (A::expect(), std::any::type_name::<A>())
+pub(super) fn describe<A: Arg>() -> (ArgKind, &'static str) {
+    (A::kind(), std::any::type_name::<A>())
 }
 
 macro_rules! tuples {
@@ -149,10 +196,10 @@ macro_rules! tuples {
         #[allow(non_snake_case)]
         impl<$($name: Arg),*> Args for ($($name,)*) {
             type At<'a> = ($($name::At<'a>,)*);
-            const EXPECTED: &[Describe] = &[$(describe::<$name>),*];
+            const TYPES: Option<&'static [ArgType]> = Some(&[$(describe::<$name>),*]);
 
             #[inline]
-            fn raw<'r>(($($name,)*): &'r Self::At<'_>) -> impl AsRef<[Raw<'r>]> {
+            fn raw<'r>(($($name,)*): &'r mut Self::At<'_>) -> impl AsRef<[RawArg<'r>]> {
                 [$($name::raw($name)),*]
             }
         }

@@ -1,76 +1,49 @@
 //! Launches that are recorded once and replayed often.
 
 use std::fmt;
-use std::mem::MaybeUninit;
 use std::sync::Arc;
 
 use ocl::Queue;
-use ocl::core::DeviceId;
 
-use super::arg::Raw;
-use super::launch::Binder;
-use super::{Args, Facts, Kernel, Range};
+use super::arg::{Args, OwnedArg};
+use super::check::check;
+use super::info::{KernelInfo, SeenSizes};
+use super::limits::Limits;
+use super::range::Range;
+use super::typed::Kernel;
+use crate::context::ordering::{self, Footprint};
+use crate::device::Device;
 use crate::error::Result;
 use crate::sys::command_buffer::CommandBuffer;
-use crate::sys::context::Order;
-use crate::sys::kernel::Sizes;
-use crate::sys::{self, context};
+use crate::sys::context::Events;
+use crate::sys::{self, kernel::Sizes};
 
 /// Launches that run one after the other, each time that they are replayed.
 ///
-/// Arguments are fixed when a launch is pushed. A driver with a revision of
-/// `cl_khr_command_buffer` that we know replays them itself.
+/// Arguments are fixed when a launch is pushed. Where `cl_khr_command_buffer` is the faster way,
+/// the driver replays them itself.
 pub struct Sequence {
     // First, so that it is released before what it refers to.
     recorded: Option<CommandBuffer>,
     queue: Queue,
     steps: Vec<Step>,
-    /// Whether the steps' arguments are set, and the driver has been offered them.
+    /// The memory of all the steps, for the command buffer.
+    footprint: Footprint,
+    /// Whether the steps' arguments are set, and any command buffer is recorded.
     ready: bool,
-    order: Order,
+    out_of_order: bool,
 }
 
 struct Step {
     /// A kernel of its own, whose arguments are set once.
     kernel: ocl::core::Kernel,
-    facts: Arc<Facts>,
+    info: Arc<KernelInfo>,
+    limits: Limits,
     svm_pointers: Vec<usize>,
     sizes: Sizes,
-    args: Vec<Owned>,
-}
-
-/// A [`Raw`] that keeps its object alive.
-enum Owned {
-    Bytes(Vec<MaybeUninit<u8>>),
-    Memory(ocl::core::Mem),
-    Sampler(ocl::core::Sampler),
-    Null,
-    Local(usize),
-    Svm(usize),
-}
-
-impl Owned {
-    fn new(raw: &Raw) -> Self {
-        match *raw {
-            Raw::Bytes(bytes) => Self::Bytes(bytes.into()),
-            Raw::Memory(memory) => Self::Memory(memory.clone()),
-            Raw::Sampler(sampler) => Self::Sampler(sampler.clone()),
-            Raw::Null => Self::Null,
-            Raw::Local(size) => Self::Local(size),
-            Raw::Svm(pointer) => Self::Svm(pointer.expose_provenance()),
-        }
-    }
-
-    fn raw(&self) -> Raw<'_> {
-        match self {
-            Self::Bytes(bytes) => Raw::Bytes(bytes),
-            Self::Memory(memory) => Raw::Memory(memory),
-            Self::Sampler(sampler) => Raw::Sampler(sampler),
-            Self::Null => Raw::Null,
-            Self::Local(size) => Raw::Local(*size),
-            Self::Svm(address) => Raw::Svm(std::ptr::with_exposed_provenance(*address)),
-        }
-    }
+    args: Vec<OwnedArg>,
+    footprint: Footprint,
+    seen: SeenSizes,
 }
 
 impl Sequence {
@@ -80,8 +53,9 @@ impl Sequence {
             recorded: None,
             queue: queue.clone(),
             steps: Vec::new(),
+            footprint: Footprint::default(),
             ready: false,
-            order: Order::default(),
+            out_of_order: false,
         }
     }
 
@@ -90,19 +64,34 @@ impl Sequence {
         &mut self,
         kernel: &Kernel<A>,
         range: impl Into<Range>,
-        args: A::At<'_>,
+        mut args: A::At<'_>,
     ) -> Result<()> {
-        let Some(&sizes) = range.into().sizes()? else {
+        let Kernel {
+            core,
+            info,
+            svm_pointers,
+            ..
+        } = kernel.try_clone()?;
+        if A::TYPES.is_none() {
+            check(&core, &info, A::types(&args))?;
+        }
+        let limits = info.limits_on(&core, &self.queue, &mut Vec::new())?.clone();
+        let args = A::raw(&mut args);
+        let (args, mut footprint) = (args.as_ref(), Footprint::default());
+        let Some(sizes) = limits.admit(&range.into(), args)? else {
             return Ok(());
         };
-        let owned = A::raw(&args).as_ref().iter().map(Owned::new).collect();
-        let own = kernel.try_clone()?;
+        info.note_accesses(args, &svm_pointers, &mut footprint);
+        self.footprint.merge(&footprint);
         self.steps.push(Step {
-            kernel: own.core,
-            facts: own.facts,
-            svm_pointers: own.svm_pointers,
-            args: owned,
+            kernel: core,
+            info,
+            limits,
+            svm_pointers,
             sizes,
+            args: args.iter().copied().map(OwnedArg::new).collect(),
+            footprint,
+            seen: SeenSizes::default(),
         });
         self.ready = false;
         Ok(())
@@ -114,17 +103,43 @@ impl Sequence {
     /// As for [`Kernel::launch`], for each launch. Slices and SVM that were pushed
     /// must still be alive, and the host must not touch them until this completes.
     pub unsafe fn replay(&mut self) -> Result<()> {
-        // SAFETY: the caller vouches for the arguments and for what the kernels do.
-        unsafe {
-            if !self.ready {
-                self.prepare()?;
-            }
-            if let Some(recorded) = &self.recorded {
-                return recorded.enqueue();
-            }
-            for step in &self.steps {
-                sys::kernel::enqueue(&self.queue, &step.kernel, &step.sizes, &[], None)?;
-                self.order.keep(&self.queue)?;
+        if !self.ready {
+            // SAFETY: the caller vouches for the arguments.
+            unsafe { self.prepare() }?;
+        }
+        let queue = &self.queue;
+        if let Some(recorded) = &self.recorded {
+            let Step { seen, sizes, .. } = &mut self.steps[0];
+            let watched = seen.insert(sizes);
+            return ordering::enqueue(
+                queue,
+                &mut self.footprint,
+                Events::default(),
+                watched,
+                |events| {
+                    // SAFETY: the caller vouches for what the kernels do.
+                    unsafe { recorded.enqueue(events) }
+                },
+            );
+        }
+        for Step {
+            kernel,
+            limits,
+            sizes,
+            footprint,
+            seen,
+            ..
+        } in &mut self.steps
+        {
+            let watched = seen.insert(sizes);
+            let launched =
+                ordering::enqueue(queue, footprint, Events::default(), watched, |events| {
+                    // SAFETY: the caller vouches for what the kernel does.
+                    unsafe { sys::kernel::enqueue(queue, kernel, sizes, events) }
+                });
+            launched.map_err(|error| limits.explain(error, sizes))?;
+            if self.out_of_order {
+                sys::context::barrier(queue)?;
             }
         }
         Ok(())
@@ -140,21 +155,19 @@ impl Sequence {
     unsafe fn prepare(&mut self) -> Result<()> {
         self.release_recorded();
         for step in &self.steps {
+            let args: Vec<_> = step.args.iter().map(OwnedArg::raw).collect();
             // SAFETY: the caller vouches for the arguments.
-            unsafe {
-                let mut binder = Binder::new(&step.kernel, &step.facts, &step.svm_pointers)?;
-                for arg in &step.args {
-                    binder.bind(arg.raw())?;
-                }
-            }
+            unsafe { step.info.set_args(&step.kernel, &args, &step.svm_pointers) }?;
         }
-        self.order = Order::of(&self.queue)?;
-        let device = *self.queue.device();
-        if !self.order.out_of_order
-            && !self.steps.is_empty()
-            && let Some(flags) = command_buffer_flags(device)
+        self.out_of_order = sys::context::is_out_of_order(&self.queue)?;
+        // Intel records a launch that it will refuse, and then does not say why.
+        let is_doubtful = |step: &Step| step.limits.broken_rule(&step.sizes).is_some();
+        if !self.out_of_order
+            && !self.steps.iter().any(is_doubtful)
+            && let Some(first) = self.steps.first()
+            && let Some(flags) = command_buffer_flags(&first.limits.device)
         {
-            let platform = sys::device::platform_of(device)?;
+            let platform = first.limits.device.platform_handle;
             let steps = self.steps.iter().map(|step| (&step.kernel, &step.sizes));
             // SAFETY: we know this revision, and the caller vouches for the arguments.
             match unsafe { CommandBuffer::record(platform, &self.queue, flags, steps) } {
@@ -169,20 +182,22 @@ impl Sequence {
     /// Not every driver keeps a command buffer alive while it runs.
     fn release_recorded(&mut self) {
         if let Some(_recorded) = self.recorded.take() {
-            let _ = context::finish(&self.queue);
+            let _ = sys::context::finish(&self.queue);
         }
     }
 }
 
 /// The flags for a command buffer that can be enqueued while it runs, on a revision that we know.
-fn command_buffer_flags(device: DeviceId) -> Option<u64> {
+fn command_buffer_flags(device: &Device) -> Option<u64> {
     const CAPABILITIES: u32 = 0x12A9;
     const CAN_BE_SIMULTANEOUS: u64 = 1 << 2;
     const SIMULTANEOUS_USE: u64 = 1;
-    match sys::device::extension_version(device, "cl_khr_command_buffer")? {
+    if device.workarounds.command_buffers_are_slow {
+        return None;
+    }
+    match sys::device::extension_version(device.handle, "cl_khr_command_buffer")? {
         [0, 9, 0..=7] => {
-            let capabilities = sys::device::device_info(device, CAPABILITIES).ok()?;
-            (capabilities.number() & CAN_BE_SIMULTANEOUS != 0).then_some(SIMULTANEOUS_USE)
+            (device.number(CAPABILITIES) & CAN_BE_SIMULTANEOUS != 0).then_some(SIMULTANEOUS_USE)
         }
         // From here on an in-order queue is enough.
         [0, 9, 8] | [1, 0, _] => Some(0),
@@ -200,7 +215,7 @@ impl fmt::Debug for Sequence {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut tuple = f.debug_tuple("Sequence");
         for step in &self.steps {
-            tuple.field(&step.facts.signature.name);
+            tuple.field(&step.info.signature.name);
         }
         tuple.finish()
     }

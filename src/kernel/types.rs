@@ -2,13 +2,18 @@
 
 use std::any::TypeId;
 
+use ocl::OclPrm;
 use ocl::prm::*;
 
-use super::Value;
+/// A type that is passed by value. Implement it for your `repr(C)` structs.
+///
+/// `ocl`'s vectors have the alignment of their items, so a struct that holds
+/// one needs explicit padding to match OpenCL's layout.
+pub trait Value: OclPrm {}
 
 /// A Rust type, as far as OpenCL can know it.
 #[derive(Clone, Copy)]
-pub struct Type {
+pub struct RustType {
     /// None for a struct or the like.
     pub(super) number: Option<Number>,
     pub(super) size: usize,
@@ -46,9 +51,9 @@ numbers! {
     "double": f64, Double, Double2, Double3, Double4, Double8, Double16;
 }
 
-impl Type {
+impl RustType {
     pub(crate) fn of<T: 'static>() -> Self {
-        let row = NUMBERS.iter().find(|row| row.0() == TypeId::of::<T>());
+        let row = NUMBERS.iter().find(|(id, ..)| id() == TypeId::of::<T>());
         Self {
             number: row.map(|&(_, scalar, width)| Number { scalar, width }),
             size: size_of::<T>(),
@@ -67,13 +72,17 @@ impl Number {
             _ => return None,
         };
         let stem = if stem == "half" { "ushort" } else { stem };
-        let (scalar, _) = *SCALARS.iter().find(|row| row.0 == stem)?;
+        let (scalar, _) = *SCALARS.iter().find(|(name, _)| *name == stem)?;
         Some(Self { scalar, width })
     }
 
     /// A vector of three takes the room of four.
     pub fn size(self) -> usize {
-        let row = SCALARS.iter().find(|row| row.0 == self.scalar);
-        row.map_or(0, |row| row.1) * usize::from(self.width).next_power_of_two()
+        self.scalar_size() * usize::from(self.width).next_power_of_two()
+    }
+
+    pub fn scalar_size(self) -> usize {
+        let row = SCALARS.iter().find(|(name, _)| *name == self.scalar);
+        row.map_or(0, |&(_, size)| size)
     }
 }

@@ -1,13 +1,16 @@
 //! One-call, length-checked transfers for `ocl::Buffer`.
 
-use std::ops::{Bound, Range, RangeBounds};
+use std::ops::{Range, RangeBounds};
 
-use ocl::{Buffer, MemFlags, OclPrm, Queue};
+use ocl::{Buffer, Event, MemFlags, OclPrm, Queue};
 
-use super::{Mapped, allocation};
+use super::checks::{allocation_size, byte_range, queue_for};
+use super::mapped::Mapped;
+use super::transfer::Transfer;
 use crate::context::OpenCl;
+use crate::context::ordering::{self, Access, Region};
 use crate::error::{Error, Result};
-use crate::sys::memory as sys;
+use crate::sys;
 
 impl OpenCl {
     /// A buffer that holds a copy of the slice. Its default queue is [`queue`](Self::queue).
@@ -25,16 +28,20 @@ impl OpenCl {
     }
 
     pub(crate) fn uninitialised<T: OclPrm>(&self, len: usize) -> Result<Buffer<T>> {
-        allocation::<T>(self.device(), len)?;
+        allocation_size::<T>(self.device(), len)?;
         // SAFETY: no host memory is given, so there is none to keep alive.
-        unsafe { Buffer::new(self.queue(), MemFlags::READ_WRITE, len, None) }
-            .map_err(|error| Error::from_ocl("clCreateBuffer", error))
+        let buffer = unsafe { Buffer::new(self.queue(), MemFlags::READ_WRITE, len, None) }
+            .map_err(|error| Error::from_ocl("clCreateBuffer", error))?;
+        ordering::note_new(&buffer);
+        Ok(buffer)
     }
 }
 
-/// Transfers on a buffer's default queue. Each has finished when it returns.
+/// Transfers from and to a buffer. Ranges count items.
 ///
-/// Ranges count items. On an out-of-order queue, wait for the kernels' events first.
+/// Each follows the earlier launches and transfers that use its range, on any queue, and is an
+/// error if one of those failed. Those that name no queue use the buffer's default queue, and
+/// have finished when they return.
 pub trait BufferExt<T: OclPrm> {
     /// Reads the whole buffer.
     fn to_vec(&self) -> Result<Vec<T>>;
@@ -47,6 +54,26 @@ pub trait BufferExt<T: OclPrm> {
 
     /// Sets every item of a range.
     fn fill(&mut self, range: impl RangeBounds<usize>, value: T) -> Result<()>;
+
+    /// Starts to read a range into a vector of the same length, once the events in `after` have
+    /// completed. [`Transfer::wait`] gives the vector back.
+    fn start_read(
+        &self,
+        queue: &Queue,
+        range: impl RangeBounds<usize>,
+        to: Vec<T>,
+        after: &[Event],
+    ) -> Result<Transfer<T>>;
+
+    /// Starts to write a vector into a range of the same length, once the events in `after` have
+    /// completed. [`Transfer::wait`] gives the vector back.
+    fn start_write(
+        &mut self,
+        queue: &Queue,
+        range: impl RangeBounds<usize>,
+        from: Vec<T>,
+        after: &[Event],
+    ) -> Result<Transfer<T>>;
 
     /// Shows a range as a slice, through the given queue, until the guard is dropped.
     ///
@@ -63,55 +90,90 @@ pub trait BufferExt<T: OclPrm> {
 impl<T: OclPrm> BufferExt<T> for Buffer<T> {
     fn to_vec(&self) -> Result<Vec<T>> {
         let mut items = Vec::<T>::with_capacity(self.len());
-        let size = self.len() * size_of::<T>();
         // SAFETY: the vector has room, the read fills it, and an `OclPrm` is plain bytes.
         unsafe {
-            sys::read(queue(self)?, self, 0, size, items.as_mut_ptr().cast())?;
+            read(self, 0..self.len() * size_of::<T>(), items.as_mut_ptr())?;
             items.set_len(self.len());
         }
         Ok(items)
     }
 
     fn read_into(&self, range: impl RangeBounds<usize>, to: &mut [T]) -> Result<()> {
-        let Some(bytes) = bytes(self, range, Some(to.len()))? else {
-            return Ok(());
-        };
+        let bytes = byte_range::<T>(self.len(), range, Some(to.len()))?;
         // SAFETY: the slice is as long as the range, and an `OclPrm` is plain bytes.
-        unsafe {
-            sys::read(
-                queue(self)?,
-                self,
-                bytes.start,
-                bytes.len(),
-                to.as_mut_ptr().cast(),
-            )
-        }
+        unsafe { read(self, bytes, to.as_mut_ptr()) }
     }
 
     fn write_from(&mut self, range: impl RangeBounds<usize>, from: &[T]) -> Result<()> {
-        match bytes(self, range, Some(from.len()))? {
-            Some(bytes) => sys::write(queue(self)?, self, bytes.start, from),
-            None => Ok(()),
+        let bytes = byte_range::<T>(self.len(), range, Some(from.len()))?;
+        if bytes.is_empty() {
+            return Ok(());
         }
+        let queue = queue_for(self, self.default_queue())?;
+        ordering::blocking(queue, Access::write(region(self, &bytes)), |events| {
+            // SAFETY: the slice is as long as the range, and is borrowed until the write has ended.
+            unsafe { sys::memory::write(queue, self, bytes, from.as_ptr().cast(), events) }
+        })
     }
 
     fn fill(&mut self, range: impl RangeBounds<usize>, value: T) -> Result<()> {
-        let Some(bytes) = bytes(self, range, None)? else {
+        let (bytes, each) = (byte_range::<T>(self.len(), range, None)?, size_of::<T>());
+        if bytes.is_empty() {
             return Ok(());
-        };
-        let (queue, each) = (queue(self)?, size_of::<T>());
-        if each.is_power_of_two() && each <= 128 {
-            return sys::fill(queue, self, bytes.start, bytes.len(), &value);
         }
-        // OpenCL repeats no pattern of this size, so it is written in pieces.
-        let piece = vec![value; bytes.len().min(4 << 20).div_ceil(each)];
-        bytes
-            .clone()
-            .step_by(piece.len() * each)
-            .try_for_each(|at| {
-                let count = piece.len().min((bytes.end - at) / each);
-                sys::write(queue, self, at, &piece[..count])
-            })
+        if each.is_power_of_two() && each <= 128 {
+            let queue = queue_for(self, self.default_queue())?;
+            return ordering::blocking(queue, Access::write(region(self, &bytes)), |events| {
+                sys::memory::fill(queue, self, bytes, &value, events)
+            });
+        }
+        // OpenCL repeats no pattern of this size, so it is written 4 MiB at a time.
+        let chunk = vec![value; bytes.len().min(4 << 20).div_ceil(each)];
+        let (first, end) = (bytes.start / each, bytes.end / each);
+        (first..end).step_by(chunk.len()).try_for_each(|start| {
+            let count = chunk.len().min(end - start);
+            self.write_from(start..start + count, &chunk[..count])
+        })
+    }
+
+    fn start_read(
+        &self,
+        queue: &Queue,
+        range: impl RangeBounds<usize>,
+        to: Vec<T>,
+        after: &[Event],
+    ) -> Result<Transfer<T>> {
+        let bytes = byte_range::<T>(self.len(), range, Some(to.len()))?;
+        let (queue, access) = (
+            queue_for(self, Some(queue))?,
+            Access::read(region(self, &bytes)),
+        );
+        Transfer::start(queue, access, to, after, |to, events| match bytes.len() {
+            0 => sys::context::marker(queue, events),
+            // SAFETY: the vector is as long as the range, and the transfer keeps it to the end.
+            _ => unsafe { sys::memory::read(queue, self, bytes.clone(), to, events) },
+        })
+    }
+
+    fn start_write(
+        &mut self,
+        queue: &Queue,
+        range: impl RangeBounds<usize>,
+        from: Vec<T>,
+        after: &[Event],
+    ) -> Result<Transfer<T>> {
+        let bytes = byte_range::<T>(self.len(), range, Some(from.len()))?;
+        let (queue, access) = (
+            queue_for(self, Some(queue))?,
+            Access::write(region(self, &bytes)),
+        );
+        Transfer::start(queue, access, from, after, |from, events| {
+            match bytes.len() {
+                0 => sys::context::marker(queue, events),
+                // SAFETY: the vector is as long as the range, and the transfer keeps it to the end.
+                _ => unsafe { sys::memory::write(queue, self, bytes.clone(), from, events) },
+            }
+        })
     }
 
     unsafe fn map_on(
@@ -119,45 +181,32 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
         queue: &Queue,
         range: impl RangeBounds<usize>,
     ) -> Result<Mapped<'_, T>> {
-        let bytes = bytes(self, range, None)?
-            .ok_or_else(|| Error::Invalid("an empty range cannot be mapped".into()))?;
-        let start = sys::map(queue, self, bytes.start, bytes.len())?;
-        let len = bytes.len() / size_of::<T>();
+        let bytes = byte_range::<T>(self.len(), range, None)?;
+        if bytes.is_empty() {
+            return Err(Error::Invalid("an empty range cannot be mapped".into()));
+        }
+        let (queue, len) = (queue_for(self, Some(queue))?, bytes.len() / size_of::<T>());
+        let start = ordering::blocking(queue, Access::write(region(self, &bytes)), |events| {
+            sys::memory::map(queue, self, bytes, events)
+        })?;
         // SAFETY: the range is mapped now, and the caller vouches that we have it alone.
         unsafe { Mapped::new(queue, Some(self), start.cast(), len) }
     }
 }
 
-fn queue<T: OclPrm>(buffer: &Buffer<T>) -> Result<&Queue> {
-    let missing = "the buffer has no default queue; give it one with `set_default_queue`";
-    (buffer.default_queue()).ok_or_else(|| Error::Invalid(missing.into()))
+fn region<T: OclPrm>(buffer: &Buffer<T>, bytes: &Range<usize>) -> Region {
+    Region::of_buffer(buffer).part(bytes.clone())
 }
 
-/// The bytes of a range, unless it is empty. It must be in the buffer, and as long as the `slice`.
-fn bytes<T: OclPrm>(
-    buffer: &Buffer<T>,
-    range: impl RangeBounds<usize>,
-    slice: Option<usize>,
-) -> Result<Option<Range<usize>>> {
-    let (len, each) = (buffer.len(), size_of::<T>());
-    let start = match range.start_bound() {
-        Bound::Included(&start) => start,
-        Bound::Excluded(start) => start.saturating_add(1),
-        Bound::Unbounded => 0,
-    };
-    let end = match range.end_bound() {
-        Bound::Included(end) => end.saturating_add(1),
-        Bound::Excluded(&end) => end,
-        Bound::Unbounded => len,
-    };
-    if start > end || end > len {
-        let problem = format!("the range {start}..{end} is not in a buffer of {len} items");
-        return Err(Error::Invalid(problem));
+/// # Safety
+/// `to` must have room for these bytes.
+unsafe fn read<T: OclPrm>(buffer: &Buffer<T>, bytes: Range<usize>, to: *mut T) -> Result<()> {
+    if bytes.is_empty() {
+        return Ok(());
     }
-    if let Some(slice) = slice.filter(|&slice| slice != end - start) {
-        let count = end - start;
-        let problem = format!("the range has {count} items, but the slice has {slice}");
-        return Err(Error::Invalid(problem));
-    }
-    Ok(Some(start * each..end * each).filter(|bytes| !bytes.is_empty()))
+    let queue = queue_for(buffer, buffer.default_queue())?;
+    ordering::blocking(queue, Access::read(region(buffer, &bytes)), |events| {
+        // SAFETY: the caller vouches for the room, and the read has ended when we return.
+        unsafe { sys::memory::read(queue, buffer, bytes, to.cast(), events) }
+    })
 }

@@ -34,12 +34,12 @@ impl<'a, T> Mapped<'a, T> {
             queue,
             buffer,
         };
-        match start.is_aligned() {
-            true => Ok(mapped),
-            false => Err(Error::Invalid(
+        if !start.is_aligned() {
+            return Err(Error::Driver(
                 "the driver's mapping is not aligned for the type".into(),
-            )),
+            ));
         }
+        Ok(mapped)
     }
 }
 
@@ -61,8 +61,10 @@ impl<T> DerefMut for Mapped<'_, T> {
 
 impl<T> Drop for Mapped<'_, T> {
     fn drop(&mut self) {
-        // SAFETY: it is mapped, and no slice outlives the guard.
-        let unmapped = unsafe { sys::memory::unmap(&self.queue, self.buffer, self.start.cast()) };
+        let unmapped = sys::context::blocking(|events| {
+            // SAFETY: it is mapped, and no slice outlives the guard.
+            unsafe { sys::memory::unmap(&self.queue, self.buffer, self.start.cast(), events) }
+        });
         if let Err(error) = unmapped {
             log::error!("{error}");
         }

@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use ocl::OclPrm;
 use ocl::core::Mem;
 
-use super::allocation;
+use super::checks::allocation_size;
 use crate::context::OpenCl;
 use crate::error::Result;
 use crate::sys;
@@ -20,10 +20,10 @@ impl OpenCl {
         const CL_DEVICE_PIPE_MAX_PACKET_SIZE: u32 = 0x1057;
         let size = size_of::<T>();
         for device in self.devices() {
-            let most = device.number(CL_DEVICE_PIPE_MAX_PACKET_SIZE);
-            device.require(device.version >= (2, 0) && most > 0, "pipes")?;
-            device.require(size as u64 <= most, &format!("packets of {size} bytes"))?;
-            allocation::<T>(device, packets as usize)?;
+            let max = device.number(CL_DEVICE_PIPE_MAX_PACKET_SIZE);
+            device.require(device.version >= (2, 0) && max > 0, "pipes")?;
+            device.require(size as u64 <= max, &format!("packets of {size} bytes"))?;
+            allocation_size::<T>(device, packets as usize)?;
         }
         // SAFETY: every device has pipes.
         let pipe = unsafe { sys::memory::pipe(self.context(), size as u32, packets) }?;

@@ -4,8 +4,9 @@ use std::fmt;
 
 use ocl::{OclPrm, Queue, ffi};
 
-use super::{Mapped, allocation};
-use crate::context::OpenCl;
+use super::checks::allocation_size;
+use super::mapped::Mapped;
+use crate::context::{OpenCl, ordering};
 use crate::device::Device;
 use crate::error::Result;
 use crate::sys;
@@ -47,8 +48,8 @@ impl OpenCl {
 
 /// An owned SVM allocation. Pointers into it mean the same to kernels.
 ///
-/// [`map`](Self::map) and dropping wait for the context's own queue. Kernels
-/// that use it on another queue must be waited for first.
+/// [`map`](Self::map) and dropping wait for the context's first queue, and for launches on any
+/// other that got it as an argument or through [`set_svm_pointers`](crate::Kernel::set_svm_pointers).
 pub struct Svm<T> {
     start: *mut T,
     len: usize,
@@ -65,11 +66,14 @@ impl<T: OclPrm> Svm<T> {
     fn new(cl: &OpenCl, kind: SvmKind, data: &[T]) -> Result<Self> {
         let devices = cl.devices();
         devices.iter().try_for_each(|d| require_svm(d, kind))?;
-        let size = allocation::<T>(cl.device(), data.len())?;
-        let (fine, atomics) = (1 << 10, 1 << 11);
+        let size = allocation_size::<T>(cl.device(), data.len())?;
+        const FINE_GRAIN_BUFFER: u64 = 1 << 10;
+        const ATOMICS: u64 = 1 << 11;
         let flags = match kind {
-            SvmKind::Fine if devices.iter().all(|d| has(d, SvmKind::Atomics)) => fine | atomics,
-            SvmKind::Fine => fine,
+            SvmKind::Fine if devices.iter().all(|d| has(d, SvmKind::Atomics)) => {
+                FINE_GRAIN_BUFFER | ATOMICS
+            }
+            SvmKind::Fine => FINE_GRAIN_BUFFER,
             _ => 0,
         };
         // Zero asks for the alignment of OpenCL's widest type, which is 128 bytes.
@@ -99,23 +103,37 @@ impl<T: OclPrm> Svm<T> {
         self.start
     }
 
-    /// Waits for the queue, then shows the items as a slice.
+    /// Waits for the kernels that use it, then shows the items as a slice.
     pub fn map(&mut self) -> Result<Mapped<'_, T>> {
-        sys::context::finish(&self.queue)?;
-        // SAFETY: the range is our allocation. The borrow keeps it from new launches, and
-        // the contract of a launch covers those on other queues.
+        self.wait_for_kernels()?;
+        let (start, size) = (self.start.cast(), self.len * size_of::<T>());
+        // SAFETY: the range is our allocation, no kernel uses it, and the borrow keeps it from
+        // new launches.
         unsafe {
-            sys::memory::svm_map(&self.queue, self.start.cast(), self.len * size_of::<T>())?;
+            sys::context::blocking(|events| {
+                sys::memory::svm_map(&self.queue, start, size, events)
+            })?;
             Mapped::new(&self.queue, None, self.start, self.len)
         }
     }
 }
 
+impl<T> Svm<T> {
+    fn wait_for_kernels(&self) -> Result<()> {
+        let addresses = self.start.addr()..self.start.wrapping_add(self.len).addr();
+        let named = ordering::wait_for_svm(self.context.as_ptr().addr(), addresses);
+        // On some devices a kernel can also follow a pointer that it was not told of.
+        named.and(sys::context::finish(&self.queue))
+    }
+}
+
 impl<T> Drop for Svm<T> {
     fn drop(&mut self) {
-        // If the wait fails, a kernel may still be running, so the memory is left to it.
-        let freed = sys::context::finish(&self.queue).and_then(|()| {
-            // SAFETY: the allocation is ours, and the queue is idle.
+        // A kernel that failed has ended, and is reported once. If a second wait fails too, a
+        // kernel may still be running, so the memory is left to it.
+        let idle = self.wait_for_kernels().or_else(|_| self.wait_for_kernels());
+        let freed = idle.and_then(|()| {
+            // SAFETY: the allocation is ours, and no kernel uses it.
             unsafe { sys::memory::svm_free(&self.context, self.start.cast()) }
         });
         if let Err(error) = freed {

@@ -5,8 +5,8 @@ use ocl::OclPrm;
 use crate::error::{Error, Result};
 use crate::kernel::Value;
 
-/// The stray cell of an update that met none.
-pub(super) const NO_STRAY: u32 = u32::MAX;
+/// Stands for the first cell whose count is out of range, when there is no such cell.
+pub(super) const NO_BAD_CELL: u32 = u32::MAX;
 
 const NODE_CELLS: u32 = 128;
 /// The words kept for the header. With them the bits start on a GPU's 128-byte cache line.
@@ -36,12 +36,14 @@ unsafe impl OclPrm for Layout {}
 impl Value for Layout {}
 
 impl Layout {
+    pub const WORDS: usize = size_of::<Self>() / size_of::<u32>();
+
     pub fn new(size: [usize; 3], max_count: u16, max_group: usize) -> Result<Self> {
         let cells = (size.iter()).try_fold(1u32, |n, &side| n.checked_mul(side.try_into().ok()?));
         let cells = cells.ok_or_else(|| {
-            let most = u32::MAX;
+            let max = u32::MAX;
             Error::Invalid(format!(
-                "a pyramid holds at most {most} cells, and {size:?} is more"
+                "a pyramid holds at most {max} cells, and {size:?} is more"
             ))
         })?;
         let planes = max_count.max(1).ilog2() + 1;
@@ -51,7 +53,7 @@ impl Layout {
         let padded = (tiles + 1).next_multiple_of(16);
         let bits_at = HEADER_WORDS + 2 * padded;
         Ok(Self {
-            status: [0, 0, NO_STRAY, NO_STRAY],
+            status: [0, 0, NO_BAD_CELL, NO_BAD_CELL],
             size: size.map(|side| side as u32),
             planes,
             fan,
@@ -62,6 +64,11 @@ impl Layout {
             bits_at,
             nodes_at: bits_at + NODE_CELLS / u32::BITS * planes * nodes,
         })
+    }
+
+    pub fn to_words(self) -> [u32; Self::WORDS] {
+        // SAFETY: it is `u32`s without padding.
+        unsafe { std::mem::transmute(self) }
     }
 
     /// The length of the whole buffer.

@@ -16,8 +16,8 @@
 //! A cell's position is `x + width * (y + height * z)`. Outputs are in the order of
 //! their cells' positions, on every device.
 
-mod lane;
 mod layout;
+mod queue;
 mod source;
 
 use std::fmt;
@@ -27,15 +27,17 @@ use ocl::core::Mem;
 use ocl::{Buffer, Event, Image, MemFlags, OclPrm};
 
 use crate::context::OpenCl;
+use crate::context::ordering::{self, Access, Region};
 use crate::device::DeviceType;
 use crate::error::{Error, Result};
-use crate::kernel::{Arg, Args, Dims, Expect, Kernel, Raw};
+use crate::kernel::{Arg, ArgKind, Args, Dims, Kernel, RawArg};
+use crate::memory::BufferExt;
 use crate::program::{Program, ProgramBuilder};
 use crate::sys;
-use lane::Lane;
-use layout::{Layout, NO_STRAY};
+use layout::{Layout, NO_BAD_CELL};
+use queue::OrderedQueue;
 pub use source::Source;
-use source::{Form, check_access};
+use source::{SourceType, check_access};
 
 /// The text of `oclkit/pyramid.h`, which [`ProgramBuilder::pyramid_header`] offers.
 pub const HEADER: &str = include_str!("../../kernels/pyramid/pyramid.h");
@@ -74,8 +76,8 @@ impl Cells {
 /// argument, `&Pyramid` is a `global const Pyramid *`.
 pub struct Pyramid {
     cl: OpenCl,
-    lane: Lane,
-    form: Form,
+    queue: OrderedQueue,
+    source_type: SourceType,
     cells: Cells,
     layout: Layout,
     levels: Buffer<u32>,
@@ -101,8 +103,7 @@ impl Pyramid {
         Buffer<T>: Source,
     {
         let negative = || Error::Invalid("a side of the pyramid is negative".into());
-        let (dimensions, mut size) = size.dims().ok_or_else(negative)?;
-        size[dimensions as usize..].fill(1);
+        let (_, size) = size.dims().ok_or_else(negative)?;
         Self::new(cl, buffer, Some(size), cells)
     }
 
@@ -118,25 +119,25 @@ impl Pyramid {
         size: Option<[usize; 3]>,
         cells: Cells,
     ) -> Result<Self> {
-        let (_, form) = from.describe()?;
-        let size = size.unwrap_or(form.size());
+        let (_, source_type) = from.describe()?;
+        let size = size.unwrap_or(source_type.size());
         let layout = Layout::new(size, cells.max(), cl.device().max_work_group_size)?;
         let count: usize = size.iter().product();
-        if count != form.size().iter().product::<usize>() {
-            let problem = format!("{size:?} is {count} cells, but the input is {form}");
+        if count != source_type.size().iter().product::<usize>() {
+            let problem = format!("{size:?} is {count} cells, but the input is {source_type}");
             return Err(Error::Invalid(problem));
         }
-        if cells != Cells::Flags && form.is_float() {
-            let problem = format!("counts must be integers, but the input is {form}");
+        if cells != Cells::Flags && source_type.is_float() {
+            let problem = format!("counts must be integers, but the input is {source_type}");
             return Err(Error::Invalid(problem));
         }
-        let levels = cl.zeros(layout.words())?;
-        sys::memory::write(cl.queue(), &levels, 0, &[layout])?;
-        let program = program(cl, form, cells, &layout)?;
+        let mut levels = cl.zeros(layout.words())?;
+        levels.write_from(..Layout::WORDS, &layout.to_words())?;
+        let program = program(cl, source_type, cells, &layout)?;
         let mut pyramid = Self {
             cl: cl.clone(),
-            lane: Lane::new(cl)?,
-            form,
+            queue: OrderedQueue::new(cl)?,
+            source_type,
             cells,
             layout,
             levels,
@@ -154,20 +155,23 @@ impl Pyramid {
     /// It allocates no device memory and does not wait. The next call that needs the
     /// [`total`](Self::total) reports what was wrong with the data.
     pub fn update(&mut self, from: &impl Source) -> Result<()> {
-        let (memory, form) = from.describe()?;
-        if form != self.form {
-            let problem = format!("the pyramid was made for {}, not {form}", self.form);
+        let (memory, source_type) = from.describe()?;
+        if source_type != self.source_type {
+            let problem = format!(
+                "the pyramid was made for {}, not {source_type}",
+                self.source_type
+            );
             return Err(Error::Invalid(problem));
         }
         check_access(&self.cl, "input", memory, MemFlags::WRITE_ONLY)?;
         self.total.take();
-        let (lane, levels, layout) = (&self.lane, &mut self.levels, self.layout);
+        let (queue, levels, layout) = (&self.queue, &mut self.levels, self.layout);
         let (tiles, one) = ((layout.nodes, layout.fan), (1, layout.fan));
-        // SAFETY: the input has the form that the kernels were built for, and the layout
+        // SAFETY: the input has the source_type that the kernels were built for, and the layout
         // gives them its size and that of the levels.
         unsafe {
-            lane.run(&mut self.pack, tiles, (memory, levels, layout), None)?;
-            lane.run(
+            queue.run(&mut self.pack, tiles, (memory, levels, layout), None)?;
+            queue.run(
                 &mut self.top,
                 one,
                 (levels, layout),
@@ -184,16 +188,17 @@ impl Pyramid {
             return Ok(total);
         }
         let mut status = [0; 3];
-        (self.lane).read_after(&self.updated, &self.levels, &mut status)?;
+        (self.queue).read_after(&self.updated, &self.levels, &mut status)?;
+        ordering::report_failures(Region::of_buffer(&self.levels))?;
         match status {
-            [total, 0, NO_STRAY] => Ok(*self.total.get_or_init(|| total as usize)),
-            [_, _, NO_STRAY] => Err(Error::Invalid(format!(
+            [total, 0, NO_BAD_CELL] => Ok(*self.total.get_or_init(|| total as usize)),
+            [_, _, NO_BAD_CELL] => Err(Error::Invalid(format!(
                 "the pyramid's total does not fit: there are more than {} outputs",
                 u32::MAX - 1
             ))),
-            [_, _, stray] => Err(Error::Invalid(format!(
+            [_, _, bad_cell] => Err(Error::Invalid(format!(
                 "the count in the cell at {:?} is not between 0 and the pyramid's `max` of {}",
-                self.coordinates(stray),
+                self.coordinates(bad_cell),
                 self.cells.max()
             ))),
         }
@@ -215,21 +220,24 @@ impl Pyramid {
     /// [`update`](Self::update) this is the fastest way, since the device never waits for the host.
     pub fn positions_into(&mut self, positions: &mut Buffer<u32>) -> Result<usize> {
         check_access(&self.cl, "output", positions, MemFlags::READ_ONLY)?;
-        let room = u32::try_from(source::len(positions)?).unwrap_or(u32::MAX);
+        let capacity = u32::try_from(source::len(positions)?).unwrap_or(u32::MAX);
         let items = match self.layout.planes {
             1 => self.layout.nodes,
-            _ => room,
+            _ => capacity,
         };
         let range = (items, self.layout.fan);
-        let args = (&self.levels, self.layout, positions, room);
-        // SAFETY: it writes the total's worth of positions, and only if there is room.
-        unsafe { self.lane.run(&mut self.list, range, args, None) }?;
+        let args = (&self.levels, self.layout, &mut *positions, capacity);
+        // SAFETY: it writes the total's worth of positions, and only if they fit.
+        unsafe { self.queue.run(&mut self.list, range, args, None) }?;
         let total = self.total();
-        sys::context::finish(self.cl.queue())?;
+        // This reports a launch that failed.
+        let listed = Access::read(Region::of_buffer(positions));
+        let queue = self.cl.queue();
+        ordering::blocking(queue, listed, |events| sys::context::marker(queue, events))?;
         match total? {
-            total if total <= room as usize => Ok(total),
+            total if total <= capacity as usize => Ok(total),
             total => Err(Error::Invalid(format!(
-                "the pyramid's {total} positions do not fit in a buffer of {room}"
+                "the pyramid's {total} positions do not fit in a buffer of {capacity}"
             ))),
         }
     }
@@ -246,7 +254,7 @@ impl Pyramid {
         let group = kernel.work_group(self.cl.device())?.max_size.clamp(1, 128);
         let range = (total as u32, group as u32);
         // SAFETY: the caller's promise is the same.
-        unsafe { self.lane.run(kernel, range, args, None) }.map(|()| total)
+        unsafe { self.queue.run(kernel, range, args, None) }.map(|()| total)
     }
 
     /// The width, height and depth.
@@ -269,12 +277,12 @@ impl Pyramid {
 impl Arg for &Pyramid {
     type At<'a> = &'a Pyramid;
 
-    fn expect() -> Expect {
-        <&Buffer<u32>>::expect()
+    fn kind() -> ArgKind {
+        <&Buffer<u32>>::kind()
     }
 
-    fn raw<'r>(pyramid: &'r &Pyramid) -> Raw<'r> {
-        Raw::Memory(&pyramid.levels)
+    fn raw<'r>(pyramid: &'r mut &Pyramid) -> RawArg<'r> {
+        RawArg::buffer(&pyramid.levels)
     }
 }
 
@@ -284,10 +292,10 @@ impl fmt::Debug for Pyramid {
     }
 }
 
-fn program(cl: &OpenCl, form: Form, cells: Cells, layout: &Layout) -> Result<Program> {
+fn program(cl: &OpenCl, source_type: SourceType, cells: Cells, layout: &Layout) -> Result<Program> {
     let device = cl.device();
     let ptx = device.toolchain.inline_ptx;
-    let mut program = form
+    let mut program = source_type
         .define(cl.program().devices([device]).pyramid_header())
         .source(
             "oclkit/pyramid/build.cl",

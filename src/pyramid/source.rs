@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use ocl::core::{self, Mem};
+use ocl::core::Mem;
 use ocl::enums::{
     ImageChannelDataType as Channel, ImageChannelOrder as Order, ImageInfo, ImageInfoResult,
     MemInfo, MemInfoResult, MemObjectType,
@@ -12,18 +12,19 @@ use ocl::{Buffer, Image, MemFlags, OclPrm};
 use crate::context::OpenCl;
 use crate::error::{Error, Result};
 use crate::program::ProgramBuilder;
+use crate::sys;
 
 /// What a pyramid reads: any 2D or 3D [`Image`], or a [`Buffer`] of `u8`, `i8`,
 /// `u16`, `i16`, `u32`, `i32` or `f32`.
 pub trait Source {
-    // `Form` cannot be named outside the crate, which seals the trait.
+    // `SourceType` cannot be named outside the crate, which seals the trait.
     #[doc(hidden)]
-    fn describe(&self) -> Result<(&Mem, Form)>;
+    fn describe(&self) -> Result<(&Mem, SourceType)>;
 }
 
 /// All that the kernels assume of a source.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Form {
+pub enum SourceType {
     Buffer {
         /// The OpenCL C type.
         item: &'static str,
@@ -41,8 +42,8 @@ pub enum Form {
 macro_rules! buffers {
     ($($type:ty: $item:literal),*) => {$(
         impl Source for Buffer<$type> {
-            fn describe(&self) -> Result<(&Mem, Form)> {
-                Ok((self, Form::Buffer { item: $item, len: len(self)? }))
+            fn describe(&self) -> Result<(&Mem, SourceType)> {
+                Ok((self, SourceType::Buffer { item: $item, len: len(self)? }))
             }
         }
     )*};
@@ -51,7 +52,7 @@ buffers!(u8: "uchar", i8: "char", u16: "ushort", i16: "short");
 buffers!(u32: "uint", i32: "int", f32: "float");
 
 impl<T: OclPrm> Source for Image<T> {
-    fn describe(&self) -> Result<(&Mem, Form)> {
+    fn describe(&self) -> Result<(&Mem, SourceType)> {
         let refuse = |what: String| Err(Error::Invalid(format!("a pyramid cannot read {what}")));
         let dimensions = match self.mem_info(MemInfo::Type)? {
             MemInfoResult::Type(MemObjectType::Image2d) => 2,
@@ -72,27 +73,18 @@ impl<T: OclPrm> Source for Image<T> {
             Channel::SignedInt8 | Channel::SignedInt16 | Channel::SignedInt32 => "i",
             _ => "f",
         };
-        let side = |which| match self.info(which)? {
-            ImageInfoResult::Width(n) | ImageInfoResult::Height(n) => Ok(n),
-            ImageInfoResult::Depth(n) if dimensions == 3 => Ok(n),
-            _ => Ok::<_, Error>(1),
-        };
-        let size = [
-            side(ImageInfo::Width)?,
-            side(ImageInfo::Height)?,
-            side(ImageInfo::Depth)?,
-        ];
-        let form = Form::Image {
+        let size = sys::memory::image_region(self)?;
+        let source_type = SourceType::Image {
             read,
             channel,
             dimensions,
             size,
         };
-        Ok((self, form))
+        Ok((self, source_type))
     }
 }
 
-impl Form {
+impl SourceType {
     /// Its own width, height and depth. A buffer is one row.
     pub(super) fn size(self) -> [usize; 3] {
         match self {
@@ -127,7 +119,7 @@ impl Form {
     }
 }
 
-impl fmt::Display for Form {
+impl fmt::Display for SourceType {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Buffer { item, len } => write!(f, "a buffer of {len} `{item}`"),
@@ -146,23 +138,22 @@ impl fmt::Display for Form {
 
 /// A buffer's length as the driver knows it: safe code can put other memory into a `Buffer`.
 pub(super) fn len<T: OclPrm>(buffer: &Buffer<T>) -> Result<usize> {
-    match buffer.mem_info(MemInfo::Size).map_err(ocl::Error::from)? {
-        MemInfoResult::Size(bytes) => Ok(bytes / size_of::<T>()),
-        other => Err(Error::Driver(format!("{other:?} is no size"))),
-    }
+    Ok(sys::memory::size(buffer)? / size_of::<T>())
 }
 
 /// Refuses memory of another context, or with a flag that keeps our kernels from using it.
-pub(super) fn check_access(cl: &OpenCl, name: &str, memory: &Mem, bar: MemFlags) -> Result<()> {
-    for what in [MemInfo::Context, MemInfo::Flags] {
-        let problem = match core::get_mem_object_info(memory, what).map_err(ocl::Error::from)? {
-            MemInfoResult::Context(context) if context.as_ptr() != cl.context().as_ptr() => {
-                "belongs to another context".into()
-            }
-            MemInfoResult::Flags(flags) if flags.contains(bar) => format!("is {bar:?}"),
-            _ => continue,
-        };
-        return Err(Error::Invalid(format!("the pyramid's {name} {problem}")));
-    }
-    Ok(())
+pub(super) fn check_access(
+    cl: &OpenCl,
+    name: &str,
+    memory: &Mem,
+    forbidden: MemFlags,
+) -> Result<()> {
+    let problem = if sys::memory::context(memory)? != cl.context().as_ptr().addr() {
+        "belongs to another context".into()
+    } else if sys::memory::flags(memory)?.contains(forbidden) {
+        format!("is {forbidden:?}")
+    } else {
+        return Ok(());
+    };
+    Err(Error::Invalid(format!("the pyramid's {name} {problem}")))
 }

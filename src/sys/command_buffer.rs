@@ -6,6 +6,7 @@ use std::ptr::{null, null_mut};
 use ocl::core::{CommandQueue, Kernel, PlatformId};
 use ocl::ffi::{cl_command_queue, cl_event, cl_kernel};
 
+use super::context::Events;
 use super::kernel::Sizes;
 use super::library::{extension, function};
 use super::{check, create};
@@ -73,10 +74,10 @@ impl CommandBuffer {
                     new(1, &queue.as_ptr(), properties.as_ptr(), code)
                 })?,
             };
-            let mut before = None;
+            let mut previous = None;
             for (kernel, sizes) in launches {
                 let [offset, global, local] = sizes.pointers();
-                let mut this = 0;
+                let mut sync_point = 0;
                 let code = record(
                     buffer.handle,
                     null_mut(),
@@ -86,13 +87,13 @@ impl CommandBuffer {
                     offset,
                     global,
                     local,
-                    before.is_some().into(),
-                    before.as_ref().map_or(null(), std::ptr::from_ref),
-                    &mut this,
+                    previous.is_some().into(),
+                    previous.as_ref().map_or(null(), std::ptr::from_ref),
+                    &mut sync_point,
                     null_mut(),
                 );
                 check("clCommandNDRangeKernelKHR", code)?;
-                before = Some(this);
+                previous = Some(sync_point);
             }
             check("clFinalizeCommandBufferKHR", finalize(buffer.handle))?;
             Ok(buffer)
@@ -101,10 +102,13 @@ impl CommandBuffer {
 
     /// # Safety
     /// As for [`crate::Kernel::launch`], for each launch.
-    pub unsafe fn enqueue(&self) -> Result<()> {
+    pub unsafe fn enqueue(&self, events: Events) -> Result<()> {
         // SAFETY: the buffer is finalised, and the caller vouches for the launches.
-        let code = unsafe { (self.enqueue)(0, null_mut(), self.handle, 0, null(), null_mut()) };
-        check("clEnqueueCommandBufferKHR", code)
+        unsafe {
+            events.pass("clEnqueueCommandBufferKHR", |count, list, done| {
+                (self.enqueue)(0, null_mut(), self.handle, count, list, done)
+            })
+        }
     }
 }
 

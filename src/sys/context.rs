@@ -1,15 +1,40 @@
 //! Contexts, queues and events.
 
+use std::collections::VecDeque;
 use std::ptr::{null, null_mut};
+use std::sync::Mutex;
 
-use ocl::core::{CommandQueue, Context, DeviceId, Event, PlatformId};
-use ocl::ffi::{self, cl_command_queue, cl_context, cl_device_id};
+use ocl::Event;
+use ocl::core::{CommandQueue, Context, DeviceId, PlatformId};
+use ocl::ffi::{self, cl_command_queue, cl_context, cl_device_id, cl_event};
 
 use super::{check, create, handles, info, library};
-use crate::error::{Error, Result};
+use crate::error::Result;
+use crate::sync::lock;
+
+/// Calls `clGet*Info(handle, what, ..)` for one integer or handle, without allocating.
+macro_rules! query {
+    ($call:ident($handle:expr, $what:expr) as $type:ty) => {{
+        let (handle, what, mut value) = ($handle, $what, <$type>::default());
+        let (size, to) = (size_of::<$type>(), (&raw mut value).cast());
+        // SAFETY: the handle is live, and `to` has room for `size` bytes.
+        let code = unsafe { ocl::ffi::$call(handle, what, size, to, std::ptr::null_mut()) };
+        $crate::sys::check(stringify!($call), code).map(|()| value)
+    }};
+}
+pub(super) use query;
 
 type CreateQueue =
     unsafe extern "system" fn(cl_context, cl_device_id, *const u64, *mut i32) -> cl_command_queue;
+
+/// A context's list of properties: the platform, these names and values, and a final zero.
+pub(super) fn properties(platform: PlatformId, more: &[[isize; 2]]) -> Vec<isize> {
+    let platform = [
+        ffi::CL_CONTEXT_PLATFORM as isize,
+        platform.as_ptr() as isize,
+    ];
+    [&platform, more.as_flattened(), &[0]].concat()
+}
 
 /// Makes a context. `more` holds further properties, each a name and a value.
 ///
@@ -21,15 +46,7 @@ pub(crate) unsafe fn new(
     devices: &[DeviceId],
     more: &[[isize; 2]],
 ) -> Result<Context> {
-    let mut properties = vec![
-        ffi::CL_CONTEXT_PLATFORM as isize,
-        platform.as_ptr() as isize,
-    ];
-    for &[name, value] in more {
-        properties.push(name);
-        properties.push(value);
-    }
-    properties.push(0);
+    let properties = properties(platform, more);
     let (count, list) = handles(devices);
     // SAFETY: the list ends in zero, the caller vouches for its handles, and we own the result.
     unsafe {
@@ -42,19 +59,16 @@ pub(crate) unsafe fn new(
 
 pub(crate) fn devices(context: &Context) -> Result<Vec<DeviceId>> {
     let found = info!(clGetContextInfo(context.as_ptr(), ffi::CL_CONTEXT_DEVICES))?;
-    let mut devices = Vec::new();
-    for &raw in &found.words() {
-        // SAFETY: these are the live context's own devices.
-        devices.push(unsafe { DeviceId::from_raw(raw as cl_device_id) });
-    }
-    Ok(devices)
+    // SAFETY: these are the live context's own devices.
+    let wrap = |raw| unsafe { DeviceId::from_raw(raw as cl_device_id) };
+    Ok(found.words().into_iter().map(wrap).collect())
 }
 
 /// Makes a queue from a list of names and values, through OpenCL 2 or else `cl_khr_create_command_queue`.
 pub(crate) fn queue_with(
     context: &Context,
     device: DeviceId,
-    properties: &[u64],
+    properties: &[[u64; 2]],
     by_extension: Option<PlatformId>,
 ) -> Result<CommandQueue> {
     let address = library::core_or_extension(
@@ -62,8 +76,7 @@ pub(crate) fn queue_with(
         c"clCreateCommandQueueWithPropertiesKHR",
         by_extension,
     )?;
-    let mut properties = properties.to_vec();
-    properties.push(0);
+    let properties = [properties.as_flattened(), &[0]].concat();
     // SAFETY: both functions have this prototype, the handles are live, the list ends
     // in zero, and we own the result.
     unsafe {
@@ -75,93 +88,154 @@ pub(crate) fn queue_with(
     }
 }
 
-/// Whether a queue's commands can overtake each other.
-#[derive(Clone, Copy, Default)]
-pub(crate) struct Order {
-    pub out_of_order: bool,
+pub(crate) fn is_out_of_order(queue: &CommandQueue) -> Result<bool> {
+    let flags = query!(clGetCommandQueueInfo(queue.as_ptr(), ffi::CL_QUEUE_PROPERTIES) as u64)?;
+    Ok(flags & ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0)
 }
 
-impl Order {
-    pub fn of(queue: &CommandQueue) -> Result<Self> {
-        let what = ffi::CL_QUEUE_PROPERTIES;
-        let flags = info!(clGetCommandQueueInfo(queue.as_ptr(), what))?.number();
-        let out_of_order = flags & ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE != 0;
-        Ok(Self { out_of_order })
-    }
-
-    /// Makes later commands wait for earlier ones, unless the queue does that by itself.
-    #[inline]
-    pub fn keep(self, queue: &CommandQueue) -> Result<()> {
-        if !self.out_of_order {
-            return Ok(());
-        }
-        // SAFETY: the queue is live, and the wait list is empty.
-        let code =
-            unsafe { ffi::clEnqueueBarrierWithWaitList(queue.as_ptr(), 0, null(), null_mut()) };
-        check("clEnqueueBarrierWithWaitList", code)
-    }
+/// The address of the queue's context, to compare with others.
+pub(crate) fn queue_context(queue: &CommandQueue) -> Result<usize> {
+    query!(clGetCommandQueueInfo(queue.as_ptr(), ffi::CL_QUEUE_CONTEXT) as usize)
 }
 
-pub(crate) fn finish(queue: &CommandQueue) -> Result<()> {
+pub(crate) fn queue_device(queue: &CommandQueue) -> Result<DeviceId> {
+    let raw = query!(clGetCommandQueueInfo(queue.as_ptr(), ffi::CL_QUEUE_DEVICE) as cl_device_id)?;
+    // SAFETY: it is the live queue's own device.
+    Ok(unsafe { DeviceId::from_raw(raw) })
+}
+
+pub(crate) fn flush(queue: &CommandQueue) -> Result<()> {
     // SAFETY: the queue is live.
-    check("clFinish", unsafe { ffi::clFinish(queue.as_ptr()) })
+    check("clFlush", unsafe { ffi::clFlush(queue.as_ptr()) })
 }
 
-/// A wait list in the form that the C API takes.
+/// Waits for all that is on the queue.
+///
+/// `clFinish` reports no command that failed. On rusticl 22.3 it also waits only for commands
+/// that were not yet flushed, and releasing any reference to the queue flushes it.
+pub(crate) fn finish(queue: &CommandQueue) -> Result<()> {
+    blocking(|events| marker(queue, events))
+}
+
+/// The last arguments of every `clEnqueue*` call.
+#[derive(Default)]
+pub(crate) struct Events<'a> {
+    /// The command waits for these.
+    pub after: &'a [Event],
+    /// Receives the command's own event.
+    pub done: Option<&'a mut Event>,
+}
+
+impl<'a> Events<'a> {
+    pub fn new(after: &'a [Event], done: &'a mut Event) -> Self {
+        let done = Some(done);
+        Self { after, done }
+    }
+
+    /// Gives `enqueue` the wait list's length, the list, and the place for a new event.
+    ///
+    /// # Safety
+    /// On success, `enqueue` must write a new event to that place, unless it is null.
+    #[inline]
+    pub(super) unsafe fn pass(
+        self,
+        call: &'static str,
+        enqueue: impl FnOnce(u32, *const cl_event, *mut cl_event) -> i32,
+    ) -> Result<()> {
+        self.after
+            .iter()
+            .try_for_each(|event| handle(event).map(drop))?;
+        let (count, list) = handles(self.after);
+        let Some(done) = self.done else {
+            return check(call, enqueue(count, list, null_mut()));
+        };
+        let mut raw = null_mut();
+        check(call, enqueue(count, list, &mut raw))?;
+        // SAFETY: the caller vouches that the event is new, so we own it.
+        *done = unsafe { ocl::core::Event::from_raw(raw) }.into();
+        Ok(())
+    }
+}
+
+/// Enqueues a command and waits for its event.
+///
+/// The C API's own blocking calls report success for a command that failed (PoCL 7.1), and
+/// return early if another thread has flushed the queue (rusticl 22.3).
+pub(crate) fn blocking<T>(enqueue: impl FnOnce(Events) -> Result<T>) -> Result<T> {
+    let mut done = Event::empty();
+    let result = enqueue(Events::new(&[], &mut done))?;
+    wait(&done)?;
+    Ok(result)
+}
+
+/// Enqueues a command that does nothing but wait: for its list, or without one for the queue.
+pub(crate) fn marker(queue: &CommandQueue, events: Events) -> Result<()> {
+    // SAFETY: the queue and the events are live, and the call makes a new event.
+    unsafe {
+        events.pass("clEnqueueMarkerWithWaitList", |count, list, done| {
+            ffi::clEnqueueMarkerWithWaitList(queue.as_ptr(), count, list, done)
+        })
+    }
+}
+
+/// Makes an out-of-order queue's later commands wait for its earlier ones.
+pub(crate) fn barrier(queue: &CommandQueue) -> Result<()> {
+    // SAFETY: the queue is live, and the wait list is empty.
+    let code = unsafe { ffi::clEnqueueBarrierWithWaitList(queue.as_ptr(), 0, null(), null_mut()) };
+    check("clEnqueueBarrierWithWaitList", code)
+}
+
+/// The event's handle. `ocl` also has empty events, which have none.
 #[inline]
-pub(super) fn wait_list(events: &[ocl::Event]) -> Result<(u32, *const ffi::cl_event)> {
-    if events.iter().any(|event| event.is_null()) {
+fn handle(event: &Event) -> Result<cl_event> {
+    if event.is_null() {
         check("waiting for events", ffi::CL_INVALID_EVENT_WAIT_LIST)?;
     }
-    Ok(handles(events))
+    // SAFETY: the handle is only copied.
+    Ok(unsafe { *event.as_core().as_ptr_ref() })
 }
 
-/// Waits for the event, then reads when it was queued, submitted, started and ended.
-pub(crate) fn times(event: &ocl::Event) -> Result<[u64; 4]> {
-    let (count, list) = wait_list(std::slice::from_ref(event))?;
+/// The address of the event's context, to compare with others.
+pub(crate) fn event_context(event: &Event) -> Result<usize> {
+    query!(clGetEventInfo(handle(event)?, ffi::CL_EVENT_CONTEXT) as usize)
+}
+
+/// Whether the event's command has completed. It is an error if the command failed.
+pub(crate) fn is_complete(event: &Event) -> Result<bool> {
+    let what = ffi::CL_EVENT_COMMAND_EXECUTION_STATUS;
+    let status = query!(clGetEventInfo(handle(event)?, what) as i32)?;
+    if status > ffi::CL_COMPLETE {
+        return Ok(false);
+    }
+    // Intel's CPU runtime calls a failed command complete, and tells the truth only in a wait.
+    wait(event).map(|()| true)
+}
+
+/// Waits for the event's command to end. It is an error if the command failed.
+pub(crate) fn wait(event: &Event) -> Result<()> {
+    let raw = handle(event)?;
     // SAFETY: the list holds one live event.
-    let (code, raw) = unsafe { (ffi::clWaitForEvents(count, list), *list) };
-    check("clWaitForEvents", code)?;
-    let time = |what| Ok::<_, Error>(info!(clGetEventProfilingInfo(raw, what))?.number());
+    let code = unsafe { ffi::clWaitForEvents(1, &raw) };
+    check("waiting for a launch or a transfer", code).inspect_err(|_| keep_failed(event))
+}
+
+/// Keeps the last few failed events alive. PoCL 3.1 still uses one after it has woken those who
+/// wait for it, and crashes if they have released it.
+#[cold]
+fn keep_failed(event: &Event) {
+    static FAILED: Mutex<VecDeque<Event>> = Mutex::new(VecDeque::new());
+    let mut failed = lock(&FAILED);
+    failed.push_front(event.clone());
+    failed.truncate(8);
+}
+
+/// When a completed command was queued, submitted, started and ended, in nanoseconds.
+pub(crate) fn times(event: &Event) -> Result<[u64; 4]> {
+    let time = |what| query!(clGetEventProfilingInfo(handle(event)?, what) as u64);
     Ok([
         time(ffi::CL_PROFILING_COMMAND_QUEUED)?,
         time(ffi::CL_PROFILING_COMMAND_SUBMIT)?,
         time(ffi::CL_PROFILING_COMMAND_START)?,
         time(ffi::CL_PROFILING_COMMAND_END)?,
     ])
-}
-
-/// Runs an enqueue, and keeps its event if one is wanted.
-///
-/// # Safety
-/// On success, `enqueue` must write a new event through a pointer that is not null.
-#[inline]
-pub(super) unsafe fn with_event(
-    call: &'static str,
-    event: Option<&mut Event>,
-    enqueue: impl FnOnce(*mut ffi::cl_event) -> i32,
-) -> Result<()> {
-    let Some(event) = event else {
-        return check(call, enqueue(null_mut()));
-    };
-    let mut raw = null_mut();
-    check(call, enqueue(&mut raw))?;
-    // SAFETY: the caller vouches that the event is new, so we own it.
-    *event = unsafe { Event::from_raw(raw) };
-    Ok(())
-}
-
-/// Enqueues a command that does nothing but wait.
-pub(crate) fn marker(
-    queue: &CommandQueue,
-    after: &[ocl::Event],
-    event: Option<&mut Event>,
-) -> Result<()> {
-    let (count, list) = wait_list(after)?;
-    // SAFETY: the queue and the events are live, and the call makes a new event.
-    unsafe {
-        with_event("clEnqueueMarkerWithWaitList", event, |out| {
-            ffi::clEnqueueMarkerWithWaitList(queue.as_ptr(), count, list, out)
-        })
-    }
 }

@@ -1,11 +1,12 @@
-//! `cl_khr_gl_sharing`, and the image transfers that stand in for it.
+//! `cl_khr_gl_sharing`.
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 
-use ocl::core::{CommandQueue, Mem, PlatformId};
+use ocl::core::{CommandQueue, PlatformId};
 use ocl::ffi::{self, cl_device_id, cl_mem};
 
+use super::context::{self, Events};
 use super::library::{LOADER, extension, function};
 use super::{check, create};
 use crate::error::Result;
@@ -29,11 +30,7 @@ pub(crate) unsafe fn driving_device(
         *mut usize,
     ) -> i32;
 
-    let own = [
-        ffi::CL_CONTEXT_PLATFORM as isize,
-        platform.as_ptr() as isize,
-    ];
-    let properties = [&own, properties.as_flattened(), &[0]].concat();
+    let properties = context::properties(platform, properties);
     let mut device: cl_device_id = null_mut();
     let (list, size, to) = (
         properties.as_ptr(),
@@ -69,86 +66,32 @@ pub(crate) unsafe fn driving_device(
 
 /// # Safety
 /// The objects must be live, and made from GL objects in the queue's context.
-pub(crate) unsafe fn acquire(queue: &CommandQueue, objects: &[cl_mem]) -> Result<()> {
-    let (queue, count, list) = (queue.as_ptr(), objects.len() as u32, objects.as_ptr());
+pub(crate) unsafe fn acquire(
+    queue: &CommandQueue,
+    objects: &[cl_mem],
+    events: Events,
+) -> Result<()> {
+    let (queue, len, objects) = (queue.as_ptr(), objects.len() as u32, objects.as_ptr());
     // SAFETY: the queue is live, and the caller vouches for the objects.
-    check("clEnqueueAcquireGLObjects", unsafe {
-        ffi::clEnqueueAcquireGLObjects(queue, count, list, 0, null(), null_mut())
-    })
+    unsafe {
+        events.pass("clEnqueueAcquireGLObjects", |count, list, done| {
+            ffi::clEnqueueAcquireGLObjects(queue, len, objects, count, list, done)
+        })
+    }
 }
 
 /// # Safety
 /// As for [`acquire`].
-pub(crate) unsafe fn release(queue: &CommandQueue, objects: &[cl_mem]) -> Result<()> {
-    let (queue, count, list) = (queue.as_ptr(), objects.len() as u32, objects.as_ptr());
+pub(crate) unsafe fn release(
+    queue: &CommandQueue,
+    objects: &[cl_mem],
+    events: Events,
+) -> Result<()> {
+    let (queue, len, objects) = (queue.as_ptr(), objects.len() as u32, objects.as_ptr());
     // SAFETY: the queue is live, and the caller vouches for the objects.
-    check("clEnqueueReleaseGLObjects", unsafe {
-        ffi::clEnqueueReleaseGLObjects(queue, count, list, 0, null(), null_mut())
-    })
-}
-
-const ORIGIN: *const usize = [0; 3].as_ptr();
-
-/// # Safety
-/// `to` must have room for that region of the image.
-pub(crate) unsafe fn read_image(
-    queue: &CommandQueue,
-    from: &Mem,
-    region: [usize; 3],
-    to: &mut [u8],
-) -> Result<()> {
-    let (queue, from, size, to) = (
-        queue.as_ptr(),
-        from.as_ptr(),
-        region.as_ptr(),
-        to.as_mut_ptr().cast(),
-    );
-    // SAFETY: the handles are live, and the copy ends before the call returns.
-    check("clEnqueueReadImage", unsafe {
-        ffi::clEnqueueReadImage(
-            queue,
-            from,
-            1,
-            ORIGIN,
-            size,
-            0,
-            0,
-            to,
-            0,
-            null(),
-            null_mut(),
-        )
-    })
-}
-
-/// # Safety
-/// `from` must hold that region of the image.
-pub(crate) unsafe fn write_image(
-    queue: &CommandQueue,
-    to: &Mem,
-    region: [usize; 3],
-    from: &[u8],
-) -> Result<()> {
-    let (queue, to, size, from) = (
-        queue.as_ptr(),
-        to.as_ptr(),
-        region.as_ptr(),
-        from.as_ptr().cast(),
-    );
-    // SAFETY: the handles are live, and the slice has been read when the call returns.
-    check("clEnqueueWriteImage", unsafe {
-        ffi::clEnqueueWriteImage(
-            queue,
-            to,
-            1,
-            ORIGIN,
-            size,
-            0,
-            0,
-            from,
-            0,
-            null(),
-            null_mut(),
-        )
-    })
+    unsafe {
+        events.pass("clEnqueueReleaseGLObjects", |count, list, done| {
+            ffi::clEnqueueReleaseGLObjects(queue, len, objects, count, list, done)
+        })
+    }
 }

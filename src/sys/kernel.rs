@@ -3,10 +3,10 @@
 use std::ffi::c_void;
 use std::ptr::null;
 
-use ocl::core::{CommandQueue, DeviceId, Event, Kernel, Program};
+use ocl::core::{CommandQueue, DeviceId, Kernel, Program};
 use ocl::ffi::{self, cl_kernel};
 
-use super::context::{wait_list, with_event};
+use super::context::{Events, query};
 use super::library::newer_functions;
 use super::program::c_string;
 use super::{check, create, info};
@@ -34,7 +34,7 @@ pub struct WorkGroup {
     pub private_memory: u64,
 }
 
-/// The sizes of a launch, as the C API takes them.
+/// The sizes of a launch, as the C API takes them. Dimensions that are not in use hold 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Sizes {
     pub dimensions: u32,
@@ -65,23 +65,40 @@ pub(crate) fn new(program: &Program, name: &str) -> Result<Kernel> {
 }
 
 /// Makes another kernel of the same function, with no arguments set.
-pub(crate) fn sibling(kernel: &Kernel, name: &str) -> Result<Kernel> {
-    new(&kernel.program()?, name)
+pub(crate) fn sibling(program: &Program, kernel: &Kernel) -> Result<Kernel> {
+    new(program, &name(kernel)?)
 }
 
-pub(crate) fn context(kernel: &Kernel) -> Result<ffi::cl_context> {
-    Ok(info!(clGetKernelInfo(kernel.as_ptr(), ffi::CL_KERNEL_CONTEXT))?.handle())
+/// A new reference to the kernel's program. Intel's CPU runtime refuses once all others are gone.
+pub(crate) fn program(kernel: &Kernel) -> Result<Program> {
+    let raw = query!(clGetKernelInfo(kernel.as_ptr(), ffi::CL_KERNEL_PROGRAM) as ffi::cl_program)?;
+    // SAFETY: the kernel keeps its program's object, and we own the reference that we add.
+    unsafe {
+        check("clRetainProgram", ffi::clRetainProgram(raw))?;
+        Ok(Program::from_raw_create_ptr(raw))
+    }
+}
+
+/// The address of the kernel's context, to compare with others.
+pub(crate) fn context(kernel: &Kernel) -> Result<usize> {
+    query!(clGetKernelInfo(kernel.as_ptr(), ffi::CL_KERNEL_CONTEXT) as usize)
+}
+
+fn name(kernel: &Kernel) -> Result<String> {
+    Ok(info!(clGetKernelInfo(
+        kernel.as_ptr(),
+        ffi::CL_KERNEL_FUNCTION_NAME
+    ))?
+    .text())
 }
 
 pub(crate) fn signature(kernel: &Kernel) -> Result<Signature> {
-    let raw = kernel.as_ptr();
-    let name = info!(clGetKernelInfo(raw, ffi::CL_KERNEL_FUNCTION_NAME))?.text();
-    let count = info!(clGetKernelInfo(raw, ffi::CL_KERNEL_NUM_ARGS))?.number() as usize;
-    let mut params = Vec::new();
-    for index in 0..count {
-        params.push(param(kernel, index as u32).unwrap_or_default());
-    }
-    Ok(Signature { name, params })
+    let count = query!(clGetKernelInfo(kernel.as_ptr(), ffi::CL_KERNEL_NUM_ARGS) as u32)?;
+    let params = (0..count).map(|index| param(kernel, index).unwrap_or_default());
+    Ok(Signature {
+        name: name(kernel)?,
+        params: params.collect(),
+    })
 }
 
 fn param(kernel: &Kernel, index: u32) -> Result<Param> {
@@ -103,6 +120,10 @@ fn param(kernel: &Kernel, index: u32) -> Result<Param> {
     Ok(Param {
         kind,
         type_name,
+        read_only: match kind {
+            Kind::Image => access == ffi::CL_KERNEL_ARG_ACCESS_READ_ONLY,
+            _ => qualifiers & ffi::CL_KERNEL_ARG_TYPE_CONST != 0,
+        },
         name: ask(ffi::CL_KERNEL_ARG_NAME).unwrap_or_default().text(),
         ..Param::default()
     })
@@ -166,17 +187,15 @@ pub(crate) unsafe fn enqueue(
     queue: &CommandQueue,
     kernel: &Kernel,
     sizes: &Sizes,
-    after: &[ocl::Event],
-    event: Option<&mut Event>,
+    events: Events,
 ) -> Result<()> {
-    let (count, list) = wait_list(after)?;
     let [offset, global, local] = sizes.pointers();
     let (queue, kernel, n) = (queue.as_ptr(), kernel.as_ptr(), sizes.dimensions);
     // SAFETY: the handles are live, the sizes have three items each, the call makes
     // a new event, and the caller vouches for what the kernel does.
     unsafe {
-        with_event("clEnqueueNDRangeKernel", event, |out| {
-            ffi::clEnqueueNDRangeKernel(queue, kernel, n, offset, global, local, count, list, out)
+        events.pass("clEnqueueNDRangeKernel", |count, list, done| {
+            ffi::clEnqueueNDRangeKernel(queue, kernel, n, offset, global, local, count, list, done)
         })
     }
 }

@@ -3,24 +3,24 @@
 use ocl::{Buffer, Event, Queue};
 
 use crate::context::{OpenCl, QueueOptions};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernel::{Args, Kernel, Range};
-use crate::sys::context::Order;
+use crate::sys::{self, context::Events};
 
 /// A queue on which each launch follows all that came before, and precedes all that comes after.
-pub(super) struct Lane {
+pub(super) struct OrderedQueue {
     queue: Queue,
-    order: Order,
-    /// Reads the total while the positions are being written. In line behind them, that
-    /// read would be a tenth of a GPU's whole time.
+    out_of_order: bool,
+    /// A second queue, which reads the total while the positions are being written. On the first,
+    /// the read would wait for them, which adds a tenth to a GPU's time.
     side: Queue,
 }
 
-impl Lane {
+impl OrderedQueue {
     pub fn new(cl: &OpenCl) -> Result<Self> {
         Ok(Self {
             queue: cl.queue().clone(),
-            order: Order::of(cl.queue())?,
+            out_of_order: sys::context::is_out_of_order(cl.queue())?,
             side: cl.new_queue(cl.device(), QueueOptions::new())?,
         })
     }
@@ -36,8 +36,8 @@ impl Lane {
         args: A::At<'_>,
         event: Option<&mut Event>,
     ) -> Result<()> {
-        let range = Range::from(u64::from(items).next_multiple_of(group.into())).local(group);
-        self.order.keep(&self.queue)?;
+        let range = Range::from(items).local(group).round_up();
+        self.barrier()?;
         let launch = kernel.on(&self.queue);
         // SAFETY: the caller's promise is the same.
         unsafe {
@@ -46,13 +46,30 @@ impl Lane {
                 None => launch.launch(range, args)?,
             }
         }
-        self.order.keep(&self.queue)
+        self.barrier()
     }
 
     /// Reads the start of a buffer as soon as one of our launches has completed.
     pub fn read_after(&self, launch: &Event, from: &Buffer<u32>, to: &mut [u32]) -> Result<()> {
-        self.queue.flush()?;
-        let read = from.read(to).queue(&self.side).ewait(launch).enq();
-        read.map_err(|error| Error::from_ocl("clEnqueueReadBuffer", error))
+        // Some drivers mishandle a wait list whose event has failed already.
+        sys::context::is_complete(launch)?;
+        sys::context::flush(&self.queue)?;
+        let (bytes, to, after) = (
+            0..size_of_val(to),
+            to.as_mut_ptr().cast(),
+            std::slice::from_ref(launch),
+        );
+        sys::context::blocking(|events| {
+            // SAFETY: the slice has room, and is borrowed until the read has ended.
+            unsafe { sys::memory::read(&self.side, from, bytes, to, Events { after, ..events }) }
+        })?;
+        sys::context::wait(launch)
+    }
+
+    fn barrier(&self) -> Result<()> {
+        if self.out_of_order {
+            sys::context::barrier(&self.queue)?;
+        }
+        Ok(())
     }
 }
