@@ -1,0 +1,8 @@
+//! A buffer of another type.
+use oclkit::{Kernel, ocl::Buffer};
+
+fn call(kernel: &mut Kernel<(&mut Buffer<f32>, f32)>, x: &mut Buffer<i32>) {
+    unsafe { kernel.launch(1, (x, 2.0)) }; // E0308
+}
+
+fn main() {}

@@ -1,0 +1,8 @@
+//! A shared borrow of what the kernel writes.
+use oclkit::{Kernel, ocl::Buffer};
+
+fn call(kernel: &mut Kernel<(&mut Buffer<f32>, f32)>, x: &mut Buffer<f32>) {
+    unsafe { kernel.launch(1, (&*x, 2.0)) }; // E0308
+}
+
+fn main() {}
