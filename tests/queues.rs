@@ -21,8 +21,8 @@ fn every_transfer_follows_a_launch_on_any_queue() {
             9,
         ),
         (|_, x| x.fill(.., 8).and(x.to_vec()).unwrap(), 8),
-        // SAFETY: nothing else uses the buffer.
         (
+            // SAFETY: nothing else uses the buffer.
             |rig, x| unsafe { x.map_on(&rig.other, ..) }.unwrap().to_vec(),
             5,
         ),
@@ -80,7 +80,7 @@ fn launches_follow_each_other_across_queues() {
             // SAFETY: each work-item touches its own items.
             unsafe {
                 // Held back from outside, the launches behind it have no events of their own.
-                first.enqueue_marker(Some(&gate.0[0])).unwrap();
+                let _held = first.enqueue_marker(Some(&gate.0[0])).unwrap();
                 update.on(first).launch(LEN, (&x, 2, 3)).unwrap();
                 copy.on(second).launch(LEN, (&mut y, &x)).unwrap();
                 update.on(first).launch(LEN, (&x, 1, 1)).unwrap();
