@@ -70,7 +70,9 @@ static inline uint store_piece(__global ushort *bits, uint piece, uint plane, ui
     return popcount(value) << plane;
 }
 
-// Packs a piece of any input, one cell at a time.
+// Packs a piece of any input, one cell at a time. rusticl 25.0 crashes as it compiles a call that
+// passes an image, so this one must be inlined.
+__attribute__((always_inline))
 static inline uint pack_cells(CELLS cells, __global Pyramid *pyramid, __global ushort *bits,
                               uint piece, uint count) {
     uint planes[PLANES] = {0};
