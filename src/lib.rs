@@ -75,7 +75,6 @@ pub mod gl;
 #[doc = include_str!("../docs/gl.md")]
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/pyramids.md")]
-#[doc = include_str!("../tests/compile_fail.md")]
 struct Docs;
 
 #[cfg(fuzzing)]
@@ -99,8 +98,10 @@ pub use dump::{Disassembler, Dump, DumpOptions, KernelDump, disassemblers};
 pub use error::{BuildError, Diagnostic, Error, ErrorCode, Result, Severity};
 #[cfg(feature = "gl")]
 pub use gl::create_gl_context;
-pub use kernel::{Arg, Args, Dims, Kernel, Launch, Local, Range, Sequence, Value, WorkGroup};
-pub use memory::{BufferExt, ImageExt, Mapped, Pipe, Svm};
+pub use kernel::{
+    Arg, ArgList, Args, Dims, Kernel, Launch, Local, Range, Sequence, Value, WorkGroup,
+};
+pub use memory::{BufferExt, ImageExt, Mapped, Pipe, Svm, Transfer};
 pub use program::{Batch, CacheStatus, Object, Pending, Program, ProgramBuilder, Progress};
 pub use source::{DefineValue, Quoted};
 pub use sys::library::check_loader;
