@@ -62,6 +62,9 @@ mod kernel;
 #[cfg(feature = "pyramid")]
 pub mod pyramid;
 
+#[cfg(feature = "tune")]
+pub mod tune;
+
 #[cfg(feature = "gl")]
 pub mod gl;
 

@@ -263,3 +263,16 @@ impl fmt::Debug for ProgramBuilder {
             .finish_non_exhaustive()
     }
 }
+
+#[cfg(feature = "tune")]
+impl ProgramBuilder {
+    pub(crate) fn context(&self) -> &OpenCl {
+        &self.cl
+    }
+
+    /// The key of the program on its first device, if it has one.
+    pub(crate) fn key(&self) -> Option<crate::cache::Key> {
+        let requests = self.requests(Target::Executable).ok()?;
+        requests[0].key.clone().ok()
+    }
+}

@@ -166,6 +166,22 @@ impl Program {
     }
 }
 
+#[cfg(feature = "tune")]
+impl Program {
+    pub(crate) fn context(&self) -> &OpenCl {
+        &self.0.cl
+    }
+
+    /// Its key on its first device, if it has one.
+    pub(crate) fn key(&self) -> Option<crate::cache::Key> {
+        self.0.requests[0].key.clone().ok()
+    }
+
+    pub(crate) fn file_name(&self) -> &str {
+        self.0.requests[0].file_name()
+    }
+}
+
 /// Takes off a prefix that the driver has added, unless the author wrote it.
 fn kernel_name(request: &Request, signature: &Signature) -> KernelName {
     let name = &signature.name;
