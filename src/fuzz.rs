@@ -1,6 +1,6 @@
 //! Doors to the private parsers, for the targets in `fuzz/`.
 
-use crate::cache::{Entry, Index, Key};
+use crate::cache::{Binaries, Index, Key, Metadata, encode};
 pub use crate::dump::fuzz as dump;
 use crate::hash;
 use crate::source::{Options, Root, Sources, Unit};
@@ -22,10 +22,15 @@ pub fn sources(bytes: &[u8]) {
     // Options may not lead it to files on disk.
     sources.folders.clear();
     sources.roots.retain(|root| matches!(root, Root::Text(..)));
-    if let Ok(unit) = Unit::new(sources, None)
-        && !unit.reads_files()
-    {
-        unit.diagnostics(&text());
+    let Ok(unit) = Unit::new(sources, None) else {
+        return;
+    };
+    let log = text();
+    unit.diagnostics(&log);
+    if unit.digest.is_ok() {
+        let stage = unit.stage().expect("sealed texts need no file");
+        assert!(stage.is_sealed());
+        unit.fall_back(&stage.restore(&log));
     }
 }
 
@@ -37,9 +42,10 @@ pub fn entry(bytes: &[u8]) {
     let index = [&key.0, bytes].concat();
     let body = [&index[..], &hash::bytes(&index), b"bin"].concat();
     let length = (body.len() as u64 + 52).to_le_bytes();
-    let start = &Entry::default().encode(&key)[..12];
+    // The magic number and the current version, which is the only one that is written.
+    let start = &encode(&key, &Metadata::default(), &Binaries::default())[..12];
     let file = [start, &length, &hash::bytes(&body), &body].concat();
     if let Ok(entry) = read(&file) {
-        assert_eq!(entry.encode(&key), file);
+        assert_eq!(encode(&key, &entry.metadata, &entry.binaries), file);
     }
 }

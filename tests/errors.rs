@@ -23,9 +23,14 @@ fn an_error_names_its_header_its_line_and_its_source() {
     );
     sandbox.write("header.h", "#include <header.h>\n");
     sandbox.write("long.h", "\n".repeat(50));
-    // One text; input headers, for the cycle; and real files, for the macro.
+    // One text; input headers, for the cycle; a macro; and real files, for the trigraph.
     let cycle = "#ifdef NEVER\n#include \"k.cl\"\n#endif";
-    for start in ["\n\n", cycle, "#define NAME \"long.h\"\n#include NAME\n"] {
+    for start in [
+        "\n\n",
+        cycle,
+        "#define NAME \"long.h\"\n#include NAME\n",
+        "// ??/ x\n\n",
+    ] {
         let dead = "#if 0\n#include \"long.h\"\n#endif";
         let main = format!(
             "{start}\n{dead}\n#include \"header.h\"\n{}",
@@ -77,7 +82,7 @@ fn a_missing_header_matters_only_in_a_live_branch() {
     assert_eq!(value(&cl, &builder.build().unwrap()), 1);
     assert_has(
         failure(builder.define("LIVE", 1)),
-        &["k.cl:2:", "'gone.h' file not found"],
+        &["k.cl:2:", "error: 'gone.h' file not found"],
     );
 }
 

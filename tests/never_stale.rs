@@ -109,7 +109,7 @@ fn a_forced_include_a_define_and_an_option() {
 fn an_include_named_by_a_macro() {
     let sandbox = Sandbox::new();
     let cl = sandbox.cl();
-    // `once.h` is reached both by us and behind the macro, and must be read once.
+    // `once.h` is reached both by name and behind the macro, and must be read once.
     let main = main_with(&sandbox, "#include \"once.h\"\n#include NAME");
     sandbox.write("src/once.h", "#pragma once\nconstant int base = 10;");
     let builder = cl.program().file(main).options("-D 'NAME=\"v.h\"'");
@@ -118,22 +118,69 @@ fn an_include_named_by_a_macro() {
     let header = |n| {
         format!("#include \"../../src/once.h\"\n#include <memory.h>\n#define V (M + base + {n})")
     };
-    let uncached = builder.clone().include_dir(&first);
+    let undeclared = builder.clone().include_dir(&first);
+    // A declaration that leaves the header out does no harm.
+    let wrong = undeclared.clone().depends_on(&second);
     let declared = builder.depends_on(sandbox.path("my lib (é)"));
     sandbox.write("my lib (é)/2/v.h", header(9));
     for number in [1, 2] {
         sandbox.write("my lib (é)/1/v.h", header(number));
-        expect(&cl, &uncached, Off, 110 + number);
-        expect(
-            &cl,
-            &declared.clone().include_dir(&first),
-            Miss,
-            110 + number,
-        );
+        for builder in [&undeclared, &wrong, &declared.clone().include_dir(&first)] {
+            expect(&cl, builder, Miss, 110 + number);
+        }
     }
     expect(&cl, &declared.include_dir(second), Miss, 119);
-    let reason = uncached.build().unwrap().uncached_reason().unwrap();
-    assert_has(reason, &["main.cl", "named by a macro", "depends_on"]);
+}
+
+#[test]
+fn every_way_to_name_a_header() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let macros = "#define STR(x) #x\n#define XSTR(x) STR(x)\n#define CAT(a, b) a##b\n";
+    sandbox.write("first/v1.h", "#include_next <v1.h>");
+    sandbox.write("lib/v2.h", "#error a dead branch names this one");
+    sandbox.write("src/names.h", "#define LATE <v1.h>");
+    let ways = [
+        "#include XSTR(CAT(v, 1).h)",
+        "#include XSTR(FOLDER/v1.h)",
+        "#include XSTR(CAT(na, mes).h)\n#include LATE",
+        "#ifndef __OPENCL_VERSION__\n#define NAME \"v2.h\"\n#else\n#define NAME \"v1.h\"\n#endif\n#include NAME",
+        "#line 90\n#define NAME <v1.h>\n#include NAME\n#if __LINE__ != 92\n#error\n#endif",
+        "#define HAS(x) __has_include(x)\n#if HAS(<v1.h>) && !HAS(<no.h>)\n#include <v1.h>\n#endif",
+        "#ifdef NEVER\n#include UNKNOWN\n#import <a.h>\n#endif\n#include <v1.h>",
+    ];
+    for way in ways {
+        let builder = (cl
+            .program()
+            .file(main_with(&sandbox, &format!("{macros}{way}"))))
+        .define("FOLDER", sandbox.path("lib").display().to_string())
+        .include_dir(sandbox.path("first"))
+        .include_dir(sandbox.path("lib"));
+        sandbox.write("lib/v1.h", "#define V 1");
+        builder.build().unwrap();
+        sandbox.write("lib/v1.h", "#define V 2");
+        expect(&cl, &builder, Miss, 2);
+    }
+}
+
+/// The compiler finds that our prediction does not hold, as it defines one of the words.
+#[test]
+fn a_name_that_only_the_driver_defines() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let start = "#define STR(x) #x\n#define XSTR(x) STR(x)\n#include XSTR(CL_VERSION_1_0/v.h)";
+    let builder = cl.program().file(main_with(&sandbox, start));
+    sandbox.write("src/CL_VERSION_1_0/v.h", "#define V 0");
+    let declared = builder.clone().depends_on(sandbox.path("src"));
+    for number in [1, 2] {
+        sandbox.write("src/100/v.h", format!("#define V {number}"));
+        expect(&cl, &builder, Off, number);
+        expect(&cl, &declared, Miss, number);
+    }
+    let reason = builder.build().unwrap().uncached_reason().unwrap();
+    assert_has(reason, &["only the compiler", "depends_on"]);
+    sandbox.write("src/100/v.h", "#define V sizeof(__TIME__)");
+    expect(&cl, &declared, Off, 9);
 }
 
 #[test]
@@ -144,9 +191,22 @@ fn has_include() {
     let builder = cl.program().file(main_with(&sandbox, test));
     let declared = builder.clone().depends_on(sandbox.path("src/v.h"));
     for number in [1, 2] {
-        expect(&cl, &builder, Off, number);
+        expect(&cl, &builder, Miss, number);
         expect(&cl, &declared, Miss, number);
         sandbox.write("src/v.h", "");
+    }
+}
+
+#[test]
+fn the_pragma_operator() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let twice = "#include \"v.h\"\n#include \"v.h\"";
+    let builder = cl.program().file(main_with(&sandbox, twice));
+    let by_macro = "#define PRAGMA(x) _Pragma(#x)\nPRAGMA(once)";
+    for (pragma, number) in [("_Pragma(\"once\")", 1), (by_macro, 2), (by_macro, 3)] {
+        sandbox.write("src/v.h", format!("{pragma}\nconstant int V = {number};"));
+        expect(&cl, &builder, Miss, number);
     }
 }
 
@@ -154,18 +214,77 @@ fn has_include() {
 fn the_time_is_never_cached() {
     let sandbox = Sandbox::new();
     let cl = sandbox.cl();
-    let source = format!(
-        "constant char now[] = __TIME__;\n{}",
-        kernel_of("now[6] * 256 + now[7]")
-    );
-    let builder = cl
-        .program()
-        .source("t.cl", source)
-        .depends_on(sandbox.path("any"));
-    let first = builder.build().unwrap();
+    let builders = [
+        "constant char now[] = __TIME__;",
+        "#define NOW __TIME__\nconstant char now[] = NOW;",
+        "#define CAT(a, b) a##b\nconstant char now[] = CAT(__, TIME__);",
+        "#define NAME \"now.h\"\n#include NAME",
+    ]
+    .map(|start| {
+        let source = format!("{start}\n{}", kernel_of("now[6] * 256 + now[7]"));
+        let builder = cl.program().source("t.cl", source).options("-w");
+        let builder = builder.header("now.h", "constant char now[] = __TIME__;");
+        builder.depends_on(sandbox.path("any"))
+    });
+    let first = builders.each_ref().map(|builder| builder.build().unwrap());
     std::thread::sleep(std::time::Duration::from_millis(1100));
-    assert_ne!(value(&cl, &first), value(&cl, &builder.build().unwrap()));
-    assert_eq!((first.cache_status(), sandbox.cache_files()), (Off, vec![]));
+    for (builder, first) in builders.iter().zip(first) {
+        assert_has(first.uncached_reason().unwrap(), &["the time"]);
+        assert_ne!(value(&cl, &first), value(&cl, &builder.build().unwrap()));
+        assert_eq!((first.cache_status(), sandbox.cache_files()), (Off, vec![]));
+    }
+    let unused = "#define NOW __TIME__\n#ifdef STAMP\nconstant char now[] = NOW;\n#endif\n";
+    expect(
+        &cl,
+        &cl.program()
+            .source("t.cl", unused.to_owned() + &kernel_of("1")),
+        Miss,
+        1,
+    );
+}
+
+/// Several drivers look for headers in the working folder, which is the sandbox here.
+#[cfg(feature = "cli")]
+#[test]
+fn the_working_folder_is_never_read_unhashed() {
+    let sandbox = Sandbox::new();
+    let kernel = "kernel void NAME(global int *x) { *x = 1; }";
+    let build = |file: &str, start: &str, args: &[&str]| {
+        sandbox.write(file, format!("{start}\n{kernel}"));
+        let row = json(sandbox.oclkit(&["build", file]).args(args))[0].take();
+        format!("{} {}", row["cache"], row["kernels"]).replace('"', "")
+    };
+    let no_comment = "#warning made from kernels/*.in\n#include \"v.h\"\n/* comment */";
+    // In a dead branch the first `/*` does begin a comment, and then the second does not.
+    let misread = "#if 0\n#warning /*\n'*/' /*\n#else\n#include \"v.h\"\n// */\n#endif";
+    for name in ["one", "two"] {
+        sandbox.write("v.h", format!("#define NAME {name}"));
+        assert_eq!(build("k.cl", no_comment, &[]), format!("miss [{name}]"));
+        assert_eq!(build("k.cl", misread, &[]), format!("off [{name}]"));
+    }
+
+    let optional = "#if __has_include(\"v.h\")\n#include \"v.h\"\n#else\n#define NAME none\n#endif";
+    assert_eq!(build("src/k.cl", optional, &[]), "miss [none]");
+    assert_eq!(
+        build("src/k.cl", optional, &["--depends-on", "src"]),
+        "miss [none]"
+    );
+    sandbox.write("lib/v.h", "#define NAME lib");
+    assert_eq!(build("src/k.cl", optional, &["-I", "lib"]), "miss [lib]");
+    // The real files go to the compiler, which may prefer the one in the working folder.
+    let declared = ["-I", "lib", "--depends-on", "lib"];
+    for _ in 0..2 {
+        assert_has(build("src/k.cl", "#import <v.h>", &declared), &["miss"]);
+    }
+
+    // A dump's folder holds files with the names of our input headers.
+    (0..3).for_each(|n| drop(sandbox.write(&format!("oclkit_input_{n}.h"), "#error stale")));
+    let apart = "#line 1\n#include <v.h>";
+    assert_eq!(build("src/k.cl", apart, &["-I", "lib"]), "miss [lib]");
+
+    sandbox.write("src/k.cl", "#include \"v.h\"");
+    let errors = stderr(1, &mut sandbox.oclkit(&["build", "src/k.cl"]));
+    assert_has(errors, &["error: 'v.h' file not found"]);
 }
 
 #[test]
@@ -196,16 +315,29 @@ fn a_moved_tree_and_a_moved_cache_still_hit() {
             .program()
             .file(tree.join(start))
             .include_dir(tree.join("lib"));
-        builder.define("NAME", "<v.h>").depends_on(tree.join("lib"))
+        match start {
+            "declared.cl" => builder.define("NAME", "<v.h>").depends_on(tree.join("lib")),
+            "absolute.cl" => builder.define(
+                "NAME",
+                oclkit::Quoted(tree.join("lib/v.h").to_str().unwrap()),
+            ),
+            _ => builder.define("NAME", "<v.h>"),
+        }
     };
     sandbox.write(
         "old/plain.cl",
         format!("#include <v.h>\n{}", kernel_of("V")),
     );
-    sandbox.write("old/macro.cl", format!("#include NAME\n{}", kernel_of("V")));
+    let starts = ["plain.cl", "macro.cl", "declared.cl", "absolute.cl"];
+    for start in &starts[1..] {
+        sandbox.write(
+            &format!("old/{start}"),
+            format!("#include NAME\n{}", kernel_of("V")),
+        );
+    }
     sandbox.write("old/lib/v.h", "#define V 7");
     let cl = sandbox.cl();
-    for start in ["plain.cl", "macro.cl"] {
+    for start in starts {
         expect(&cl, &build(&cl, "old", start), Miss, 7);
     }
     fs::rename(sandbox.path("old"), sandbox.path("new place")).unwrap();
@@ -215,7 +347,7 @@ fn a_moved_tree_and_a_moved_cache_still_hit() {
         .cache_mode(oclkit::CacheMode::ReadOnly)
         .build()
         .unwrap();
-    for start in ["plain.cl", "macro.cl"] {
+    for start in starts {
         expect(&cl, &build(&cl, "new place", start), Hit, 7);
     }
 }

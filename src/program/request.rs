@@ -1,5 +1,6 @@
 //! All that it takes to build a program for one device, and the key that stands for it.
 
+use std::mem;
 use std::sync::Arc;
 
 use super::description::{Description, Precompiled};
@@ -149,11 +150,9 @@ impl Request {
         let (mut input, mut flags) = (self.precompiled.clone(), self.flags.clone());
         if let Some(unit) = &self.unit {
             let mut stage = unit.stage()?;
-            let texts = std::mem::take(&mut stage.texts);
-            let headers = texts.headers.into_iter().map(|h| (h.name, h.bytes));
             input = Input::Source {
-                text: texts.main.bytes,
-                headers: headers.collect(),
+                text: mem::take(&mut stage.text),
+                headers: mem::take(&mut stage.headers),
             };
             flags.append(&mut stage.flags);
             stages.push(stage);
@@ -175,12 +174,28 @@ impl Request {
         })
     }
 
-    /// A driver's own cache can be stale where the compiler reads files itself. It also
-    /// swallows warnings, which an entry must keep and `-Werror` must see.
+    /// A driver's own cache can be stale where ours would be. It also swallows warnings, which
+    /// an entry must keep and `-Werror` must see.
     fn must_bypass_own_cache(&self, output: Output) -> bool {
         let has = |option| self.flags.iter().any(|flag| flag == option);
         let needs_warnings = !has("-w") && (has("-Werror") || output > Output::Program);
-        needs_warnings || self.key.is_err() || self.reads_files()
+        let units = self.units();
+        let is_sources_fault = |why| units.iter().any(|unit| unit.digest.as_ref() == Err(why));
+        let reads_more = units.iter().any(|unit| unit.reads_more());
+        needs_warnings
+            || self.key.as_ref().is_err_and(|why| !is_sources_fault(why))
+            || reads_more && !self.device.workarounds.own_cache_sees_includes
+    }
+
+    /// Why it cannot be cached. A compile may find that out about a request that has a key.
+    pub fn uncached_reason(&self) -> Option<String> {
+        let by_sources = || self.units().iter().find_map(|unit| unit.uncached_reason());
+        self.key.clone().err().or_else(by_sources)
+    }
+
+    /// Takes a plainer route after a failure that may be ours, and says whether there is one.
+    pub fn fall_back(&self, log: &str) -> bool {
+        self.units().iter().any(|unit| unit.fall_back(log))
     }
 
     /// Restates a compiler's failure, with its messages placed in the author's files.
@@ -219,9 +234,9 @@ impl Request {
         self.unit.as_deref().into_iter().chain(linked).collect()
     }
 
-    /// Whether the compiler reads files itself, so that they may change under it.
+    /// Whether a compiler may have to read the files that its key stands for.
     pub fn reads_files(&self) -> bool {
-        self.units().iter().any(|unit| unit.reads_files())
+        self.units().iter().any(|unit| unit.is_declared())
     }
 
     /// Whether it, or something that it links, is a SPIR-V module.

@@ -1,6 +1,6 @@
 //! Defines. They go into the text, because drivers mangle them in an option string.
 
-use super::scan::is_one_line;
+use super::lex::{is_one_line, is_word};
 use crate::error::{Error, Result};
 
 /// A value for [`define`](crate::ProgramBuilder::define).
@@ -117,9 +117,33 @@ impl Defines {
                     "its value must be one line, with no open comment or final backslash",
                 );
             }
-            text += &(line + "\n");
+            text += &match (is_standard(bare(name)), value) {
+                (false, _) => line + "\n",
+                // A driver defines these after it has applied `-D` and `-U`, so its value stands.
+                (true, Some(_)) => format!("#ifndef {}\n{line}\n#endif\n", bare(name)),
+                (true, None) => continue,
+            };
         }
         Ok(text)
+    }
+
+    /// Lines to put before [`Self::text`], so that it replaces a driver's macro without a warning.
+    pub(super) fn undefine_all(&self) -> String {
+        let names = self.0.iter().map(|(name, _)| bare(name));
+        let names = names.filter(|name| !is_standard(name));
+        names.map(|name| format!("#undef {name}\n")).collect()
+    }
+
+    /// Describes them on one line, such as `FAST N=4 T=float`.
+    pub fn describe(&self) -> String {
+        let each = self
+            .0
+            .iter()
+            .filter_map(|(name, value)| match value.as_deref()? {
+                "1" => Some(name.clone()),
+                value => Some(format!("{name}={value}")),
+            });
+        each.collect::<Vec<_>>().join(" ")
     }
 }
 
@@ -128,13 +152,34 @@ fn bare(name: &str) -> &str {
 }
 
 fn is_macro_name(name: &str) -> bool {
-    let is_word = |c: char| c.is_ascii_alphanumeric() || c == '_';
     let (bare, parameters) = name.split_at(bare(name).len());
     let list = parameters
         .strip_prefix('(')
         .and_then(|p| p.strip_suffix(')'));
     bare.starts_with(|c: char| !c.is_ascii_digit())
-        && bare.chars().all(is_word)
+        && bare.bytes().all(is_word)
         && (parameters.is_empty()
-            || list.is_some_and(|list| list.chars().all(|c| is_word(c) || ", .".contains(c))))
+            || list.is_some_and(|list| list.bytes().all(|b| is_word(b) || b", .".contains(&b))))
+}
+
+/// Whether OpenCL C defines a constant of this name.
+fn is_standard(name: &str) -> bool {
+    const MATH: &str = "E LOG2E LOG10E LN2 LN10 PI PI_2 PI_4 1_PI 2_PI 2_SQRTPI SQRT2 SQRT1_2";
+    const FLOAT: &str = "DIG MANT_DIG MAX_10_EXP MAX_EXP MIN_10_EXP MIN_EXP RADIX MAX MIN EPSILON";
+    const OTHERS: &str = "MAXFLOAT HUGE_VALF HUGE_VAL INFINITY NAN NULL FP_ILOGB0 FP_ILOGBNAN \
+        CHAR_BIT UCHAR_MAX USHRT_MAX UINT_MAX ULONG_MAX";
+    const CLK: &str = "LOCAL_MEM_FENCE GLOBAL_MEM_FENCE IMAGE_MEM_FENCE FILTER_NEAREST \
+        FILTER_LINEAR NORMALIZED_COORDS_TRUE NORMALIZED_COORDS_FALSE ADDRESS_NONE ADDRESS_CLAMP \
+        ADDRESS_CLAMP_TO_EDGE ADDRESS_REPEAT ADDRESS_MIRRORED_REPEAT";
+    let is_in = |list: &str, name| list.split(' ').any(|own| own == name);
+    match name.split_once('_') {
+        Some(("M", rest)) => {
+            let without_type = rest.strip_suffix("_F").or(rest.strip_suffix("_H"));
+            is_in(MATH, without_type.unwrap_or(rest))
+        }
+        Some(("FLT" | "DBL" | "HALF", rest)) => is_in(FLOAT, rest),
+        Some(("CHAR" | "SCHAR" | "SHRT" | "INT" | "LONG", "MAX" | "MIN")) => true,
+        Some(("CLK", rest)) => is_in(CLK, rest),
+        _ => is_in(OTHERS, name),
+    }
 }

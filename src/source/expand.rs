@@ -1,86 +1,40 @@
-//! Writes a tree out for a compiler: as one text if that is safe, or else as input headers.
+//! Writes a tree out: as one text if that is safe, or else as input headers.
+//!
+//! These bytes are what a key stands for. A change to them makes stored entries miss.
 
 use std::collections::HashSet;
+use std::mem;
 
 use super::define::quote;
 use super::input::{MAX_BYTES, MAX_DEPTH};
 use super::scan::Kind;
-use super::tree::Tree;
-use crate::hash::{self, Hasher};
+use super::text::{Text, Texts, newlines};
+use super::tree::{Edit, File, Target, Tree, UNDECIDED};
+use crate::hash;
 
-/// A main text, and the input headers that it includes, if it could not be made one text.
-#[derive(Default)]
-pub(crate) struct Texts {
-    pub main: Text,
-    pub headers: Vec<Text>,
-}
-
-/// A text for a compiler, and where its lines came from.
-#[derive(Clone, Default)]
-pub(crate) struct Text {
-    pub name: String,
-    pub bytes: Vec<u8>,
-    pub(super) marks: Vec<Mark>,
-}
-
-/// Line `at` of a text, which starts at `offset`, is `line` of `file`. Those after it follow on.
-#[derive(Clone)]
-pub(super) struct Mark {
-    pub at: usize,
-    offset: usize,
-    pub file: usize,
-    pub line: usize,
-}
-
-impl Text {
-    pub(super) fn push(&mut self, text: &[u8]) {
-        self.bytes.extend_from_slice(text);
-    }
-
-    pub(super) fn line(&mut self, line: &str) {
-        self.push(line.as_bytes());
-        self.push(b"\n");
-    }
-
-    /// Puts one line in place of a directive. Blank ones follow, so the numbering needs no repair.
-    fn replace(&mut self, directive: &[u8], line: &str) {
-        self.push(line.as_bytes());
-        for _ in 0..newlines(directive) {
-            self.push(b"\n");
-        }
-    }
-
-    pub(super) fn mark(&mut self, tree: &Tree, file: usize, line: usize) {
-        self.line(&format!("#line {line} {}", quote(&tree.files[file].name)));
-        let offset = self.bytes.len();
-        let (at, from) = self
-            .marks
-            .last()
-            .map_or((1, 0), |last| (last.at, last.offset));
-        let at = at + newlines(&self.bytes[from..]);
-        self.marks.push(Mark {
-            at,
-            offset,
-            file,
-            line,
-        });
-    }
-}
-
-pub(super) fn newlines(text: &[u8]) -> usize {
-    memchr::memchr_iter(b'\n', text).count()
-}
+/// How the name of every input header starts.
+pub(super) const INPUT_HEADER: &str = "oclkit_input_";
 
 pub(super) fn texts(tree: &Tree) -> Texts {
     one_text(tree).unwrap_or_else(|| input_headers(tree))
 }
 
+/// The line that stands for an include without a file.
+pub(super) fn error_line(problem: &str) -> String {
+    format!("#error {}", quote(problem))
+}
+
 fn one_text(tree: &Tree) -> Option<Texts> {
-    if tree.files.iter().any(|file| file.scan.stays_apart) {
+    let stays_apart = |file: &File| {
+        let adds_lines = |edit: &Edit| !matches!(edit, Edit::Replace(_));
+        file.scan.stays_apart || file.scan.fixed_lines && file.edits.values().any(adds_lines)
+    };
+    if tree.files.iter().any(stays_apart) || tree.may_hide_once() {
         return None;
     }
-    let size: usize = tree.files.iter().map(|file| file.text.len()).sum();
+    let size = tree.size();
     let mut writer = Writer::new(tree, Some((4 * size + (1 << 20)).min(2 * MAX_BYTES)));
+    writer.out.bytes.reserve(size + size / 4);
     for &root in &tree.roots {
         writer.paste(root)?;
     }
@@ -90,25 +44,38 @@ fn one_text(tree: &Tree) -> Option<Texts> {
     })
 }
 
-fn header_name(file: usize) -> String {
-    format!("oclkit_input_{file}.h")
+fn header_name(index: usize) -> String {
+    format!("{INPUT_HEADER}{index}.h")
+}
+
+fn include_line(index: usize) -> String {
+    format!("#include \"{}\"", header_name(index))
 }
 
 fn input_headers(tree: &Tree) -> Texts {
     let mut writer = Writer::new(tree, None);
-    let (mut texts, mut hasher) = (Texts::default(), Hasher::default());
+    let mut headers = Vec::new();
     for file in 0..tree.files.len() {
         writer.write(file);
-        writer.out.name = header_name(file);
-        hasher.item(&writer.out.bytes);
-        texts.headers.push(std::mem::take(&mut writer.out));
+        headers.push(mem::take(&mut writer.out));
     }
     // A driver's own cache may look at the main text alone.
-    (texts.main).line(&format!("// {}", hash::hex(&hasher.finish())));
+    let digest = hash::list(headers.iter().chain(&writer.extra).map(|text| &text.bytes));
+    writer.out.line(format!("// {}", hex::encode(digest)));
     for &root in &tree.roots {
-        (texts.main).line(&format!("#include \"{}\"", header_name(root)));
+        match tree.mentions(|m| m.include_level) {
+            true => drop(writer.write(root)),
+            false => writer.out.line(include_line(root)),
+        }
     }
-    texts
+    headers.append(&mut writer.extra);
+    for (index, header) in headers.iter_mut().enumerate() {
+        header.name = header_name(index);
+    }
+    Texts {
+        main: writer.out,
+        headers,
+    }
 }
 
 struct Writer<'a> {
@@ -116,14 +83,16 @@ struct Writer<'a> {
     out: Text,
     /// How large one text may grow. Without it, includes stay includes.
     budget: Option<usize>,
+    /// Input headers that hold the lines which could not be added to a file with fixed lines.
+    extra: Vec<Text>,
     /// The files that are being pasted, outermost first.
     open: Vec<usize>,
-    /// For each file, whether it is guarded and sure to have been read if the current branch is live.
-    read: Vec<bool>,
+    /// The guarded files that are sure to have been read, if the current branch is live.
+    read: HashSet<usize>,
     /// The same files in order, so that leaving a branch can forget those that it added.
     read_order: Vec<usize>,
-    /// The macros that have been undefined.
-    undefined: HashSet<String>,
+    /// The macros that an `#undef` has named so far.
+    undefined: HashSet<&'a [u8]>,
 }
 
 impl<'a> Writer<'a> {
@@ -132,26 +101,30 @@ impl<'a> Writer<'a> {
             tree,
             budget,
             out: Text::default(),
+            extra: Vec::new(),
             open: Vec::new(),
-            read: vec![false; tree.files.len()],
+            read: HashSet::new(),
             read_order: Vec::new(),
             undefined: HashSet::new(),
         }
     }
 
-    fn remember(&mut self, file: usize) {
-        if !self.read[file] {
-            self.read[file] = true;
-            self.read_order.push(file);
+    fn remember(&mut self, file: &File) {
+        if self.read.insert(file.same_as) {
+            self.read_order.push(file.same_as);
         }
     }
 
-    fn adds_nothing(&self, file: usize) -> bool {
-        let file = &self.tree.files[file];
-        match &file.scan.guard {
-            Some(guard) if self.undefined.contains(guard) => false,
-            _ => self.read[file.same_as],
+    /// Forgets the files that were read since there were `count` of them.
+    fn forget_since(&mut self, count: usize) {
+        for file in self.read_order.drain(count..) {
+            self.read.remove(&file);
         }
+    }
+
+    fn adds_nothing(&self, file: &File) -> bool {
+        let is_undefined = |guard: &[u8]| self.undefined.contains(guard);
+        self.read.contains(&file.same_as) && !file.scan.guard.as_deref().is_some_and(is_undefined)
     }
 
     /// Gives up on a cycle that only a condition ends, and on a text that blows up.
@@ -166,72 +139,107 @@ impl<'a> Writer<'a> {
         Some(())
     }
 
-    fn write(&mut self, at: usize) -> Option<()> {
-        let tree = self.tree;
-        let file = &tree.files[at];
+    fn write(&mut self, index: usize) -> Option<()> {
+        let file = &self.tree.files[index];
         let once = format!("OCLKIT_ONCE_{}", file.same_as);
         if file.scan.once {
-            self.out.line(&format!("#ifndef {once}"));
+            self.out.line(format!("#ifndef {once}"));
         }
         if file.scan.guard.is_some() {
-            self.remember(file.same_as);
+            self.remember(file);
         }
-        self.out.mark(tree, at, 1);
-        let mut includes = file.includes.iter();
+        self.out.mark(&file.name, 1);
+        // For each open conditional, how many files had been read before it.
         let mut branches = Vec::new();
-        let (mut copied, mut line, mut pasted) = (0, 1, false);
-        for directive in &file.scan.directives {
+        // `line` is the number of the line at `counted`, and is brought up to date when needed.
+        let (mut copied, mut counted, mut line, mut has_added_lines) = (0, 0, 1, false);
+        for (index, directive) in file.scan.directives.iter().enumerate() {
             let (start, end) = (directive.span.start, directive.span.end);
             self.out.push(&file.text[copied..start]);
-            line += newlines(&file.text[copied..end]);
             copied = end;
             let own = &file.text[start..end];
+            let mut needs_mark = false;
+            match (file.edits.get(&index), &directive.kind) {
+                (Some(edit), _) => needs_mark = self.edit(file, own, edit)?,
+                (None, Kind::Once) => self.out.replace(own, format!("#define {once}")),
+                (None, _) => self.out.push(own),
+            }
+            has_added_lines |= needs_mark;
             match &directive.kind {
-                Kind::Include { .. } => match *includes.next()? {
-                    Err(ref why) => self.out.replace(own, &format!("#error {}", quote(why))),
-                    Ok(target) if self.budget.is_none() => {
-                        let name = header_name(target);
-                        self.out.replace(own, &format!("#include \"{name}\""));
-                    }
-                    Ok(target) if self.adds_nothing(target) => self.out.replace(own, ""),
-                    Ok(target) => {
-                        self.paste(target)?;
-                        self.out.mark(tree, at, line);
-                        pasted = true;
-                    }
-                },
-                Kind::Once => {
-                    self.out.replace(own, &format!("#define {once}"));
-                    if directive.depth == 0 {
-                        self.remember(file.same_as);
-                    }
-                }
-                Kind::Undef(name) => {
-                    self.undefined.insert(name.clone());
-                    self.out.push(own);
-                }
-                Kind::If => {
-                    branches.push(self.read_order.len());
-                    self.out.push(own);
-                }
+                Kind::Once if directive.depth == 0 => self.remember(file),
+                Kind::Undef(name) => drop(self.undefined.insert(name)),
+                Kind::If => branches.push(self.read_order.len()),
                 Kind::Else | Kind::Endif => {
-                    while self.read_order.len() > *branches.last()? {
-                        self.read[self.read_order.pop()?] = false;
-                    }
-                    if let Kind::Endif = directive.kind {
-                        branches.pop();
-                    }
-                    self.out.push(own);
+                    self.forget_since(*branches.last()?);
+                    branches.pop_if(|_| matches!(directive.kind, Kind::Endif));
                     // A `#line` in a dead branch is passed over, but its lines are counted.
-                    if pasted {
-                        self.out.mark(tree, at, line);
-                    }
+                    needs_mark = has_added_lines;
                 }
+                _ => {}
+            }
+            if needs_mark {
+                line += newlines(&file.text[mem::replace(&mut counted, end)..end]);
+                self.out.mark(&file.name, line);
             }
         }
         self.out.push(&file.text[copied..]);
         if file.scan.once {
             self.out.line("#endif");
+        }
+        Some(())
+    }
+
+    /// Writes what replaces a directive, and says whether that has changed the number of lines.
+    fn edit(&mut self, file: &File, directive: &[u8], edit: &Edit) -> Option<bool> {
+        let is_long = matches!(edit, Edit::Choose(_) | Edit::Insert(_));
+        let outer = (is_long && file.scan.fixed_lines).then(|| mem::take(&mut self.out));
+        match edit {
+            Edit::Include(target) => return self.include(directive, target),
+            Edit::Choose(candidates) => self.choose(candidates)?,
+            Edit::Replace(line) => self.out.replace(directive, line),
+            Edit::Insert(lines) => self.out.push(lines),
+        }
+        let Some(outer) = outer else {
+            return Some(is_long);
+        };
+        let include = include_line(self.tree.files.len() + self.extra.len());
+        self.extra.push(mem::replace(&mut self.out, outer));
+        self.out.replace(directive, include);
+        Some(false)
+    }
+
+    /// Writes an include, and says whether it has pasted a file.
+    fn include(&mut self, directive: &[u8], target: &Target) -> Option<bool> {
+        let line = match *target {
+            Err(ref problem) => error_line(problem),
+            Ok(file) if self.budget.is_none() => include_line(file),
+            Ok(file) if self.adds_nothing(&self.tree.files[file]) => String::new(),
+            Ok(file) => return self.paste(file).map(|()| true),
+        };
+        self.out.replace(directive, line);
+        Some(false)
+    }
+
+    fn choose(&mut self, candidates: &[(Vec<u8>, Target)]) -> Option<()> {
+        let undecided = format!("#error {UNDECIDED}");
+        match candidates {
+            [] => self.out.line(undecided),
+            // Outside a branch of ours, the file counts as read, and is not pasted again.
+            [(condition, target)] => {
+                self.out.line([b"#if !(", &condition[..], b")"].concat());
+                self.out.line(undecided + "\n#endif");
+                self.include(b"\n", target)?;
+            }
+            _ => {
+                let (count, mut keyword) = (self.read_order.len(), "#if ");
+                for (condition, target) in candidates {
+                    self.out.line([keyword.as_bytes(), condition].concat());
+                    self.include(b"\n", target)?;
+                    self.forget_since(count);
+                    keyword = "#elif ";
+                }
+                self.out.line(format!("#else\n{undecided}\n#endif"));
+            }
         }
         Some(())
     }

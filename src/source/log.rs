@@ -3,10 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
-use super::expand::{Text, Texts};
-use super::input::read;
+use super::input::{Sources, read};
+use super::search::file_name;
+use super::text::{LineMap, Texts};
 use super::tree::Tree;
 use crate::error::{Diagnostic, Severity};
+
+/// What NVIDIA calls the main text. Its logs ignore `#line`, and count the lines that it was given.
+const MAIN_TEXT: &str = "<kernel>";
 
 const SEVERITIES: [(&str, Severity); 4] = [
     ("fatal error: ", Severity::Error),
@@ -51,47 +55,60 @@ fn parse_line(line: &str) -> Option<Diagnostic> {
     })
 }
 
+/// Puts a file's name and line in place of each line number of the main text.
+pub(super) fn name_lines(log: &str, main: &LineMap) -> String {
+    let named = |line: &str| {
+        let (number, rest) = line
+            .strip_prefix(MAIN_TEXT)?
+            .strip_prefix(':')?
+            .split_once(':')?;
+        let (file, number) = main.origin(number.parse().ok()?)?;
+        Some(format!("{file}:{number}:{rest}"))
+    };
+    let lines = log.split_inclusive('\n');
+    lines
+        .map(|line| named(line).unwrap_or(line.into()))
+        .collect()
+}
+
 /// Gives each message the author's path, line number and line of source.
-pub(super) fn locate(diagnostics: &mut [Diagnostic], tree: &Tree, texts: &Texts) {
-    let by_name: HashMap<_, _> = (tree.files.iter().zip(0..))
-        .map(|(file, index)| (file.name.as_str(), index))
-        .collect();
-    // NVIDIA ignores `#line` in its log, and names the text that it was given.
-    let given: HashMap<_, _> = (texts.headers.iter())
-        .map(|text| (text.name.as_str(), text))
-        .chain([("<kernel>", &texts.main)])
+pub(super) fn locate(
+    diagnostics: &mut [Diagnostic],
+    sources: &Sources,
+    tree: &Tree,
+    texts: &Texts,
+) {
+    let files: HashMap<_, _> = tree.files.iter().map(|file| (&*file.name, file)).collect();
+    let given: HashMap<_, _> = (texts.headers.iter().map(|text| (&*text.name, &text.lines)))
+        .chain([(MAIN_TEXT, &texts.main.lines)])
         .collect();
     let mut lines = HashMap::new();
     for diagnostic in diagnostics {
-        let name = diagnostic.file.as_str();
-        let text = name.rsplit(['/', '\\']).next().and_then(|n| given.get(n));
-        let origin = text.and_then(|text| origin(text, diagnostic.line));
-        let named = || Some((*by_name.get(name)?, diagnostic.line));
-        let mut file = None;
-        if let Some((index, line)) = origin.or_else(named) {
-            file = Some(&tree.files[index]);
-            (diagnostic.file, diagnostic.line) = (tree.files[index].shown(), line);
+        let text = given.get(&*file_name(Path::new(&diagnostic.file)));
+        if let Some((file, line)) = text.and_then(|text| text.origin(diagnostic.line)) {
+            (diagnostic.file, diagnostic.line) = (file.into(), line);
         }
-        let path = Path::new(&diagnostic.file);
-        let lines = lines.entry(path.to_owned()).or_insert_with(|| match file {
-            Some(file) => split_lines(&file.text),
-            // The compiler has opened this one by itself.
-            None if path.is_file() => split_lines(&read(path).unwrap_or_default()),
-            None => Vec::new(),
+        let name = &diagnostic.file;
+        let file = files.get(&**name);
+        let lines = lines.entry(name.clone()).or_insert_with(|| {
+            let header = sources.headers.iter().find(|(own, _)| own == name);
+            match (file, header, Path::new(name)) {
+                (Some(file), ..) => split_lines(&file.text),
+                // The compiler has opened the others by itself.
+                (_, Some((_, text)), _) => split_lines(text),
+                (.., path) if path.is_file() => split_lines(&read(path).unwrap_or_default()),
+                _ => Vec::new(),
+            }
         });
         let index = diagnostic.line.checked_sub(1);
         diagnostic.source_line = index.and_then(|index| lines.get(index)).cloned();
+        if let Some(file) = file {
+            diagnostic.file = file.shown();
+        }
     }
 }
 
 fn split_lines(text: &[u8]) -> Vec<String> {
     let text = String::from_utf8_lossy(text);
     text.lines().map(|line| line.trim_end().into()).collect()
-}
-
-/// The file and the line that a line of an expanded text came from.
-fn origin(text: &Text, line: usize) -> Option<(usize, usize)> {
-    let after = text.marks.partition_point(|mark| mark.at <= line);
-    let mark = &text.marks[after.checked_sub(1)?];
-    Some((mark.file, mark.line + (line - mark.at)))
 }

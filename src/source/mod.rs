@@ -1,25 +1,43 @@
 //! From the sources that an author wrote to exactly what a compiler is given.
 //!
-//! This module knows no driver. It finds every file that could be included, and
-//! does not evaluate `#if`.
+//! This module knows no driver, and does not evaluate `#if`, because drivers define macros that
+//! we cannot know. A [`Unit`] goes through these steps:
+//!
+//! 1. [`load`] reads every file that any branch could include.
+//! 2. [`predict`] adds the files that macros may name, under conditions for the compiler to test.
+//! 3. [`expand`] pastes them into one text, whose hash is the digest.
+//! 4. [`seal`] makes it an error for the compiler to read any other file, or the clock.
+//!
+//! After such an error, the [`stage`] gives the compiler the real files, as a plain build would.
+//! That result is stored only if the caller has declared those files: see [`depends`].
 
 mod define;
 mod depends;
 mod expand;
 mod input;
+mod lex;
+mod load;
 mod log;
+mod macros;
 mod options;
+mod predict;
 mod runaway;
 mod scan;
+mod seal;
+mod search;
 mod stage;
+mod text;
+mod token;
 mod tree;
 mod unit;
 
 pub use define::{DefineValue, Quoted};
 pub(crate) use input::{Root, Sources};
-pub(crate) use options::{Options, plain_words};
+pub(crate) use options::Options;
 pub(crate) use stage::Stage;
 pub(crate) use unit::Unit;
 
+#[cfg(test)]
+mod soup_tests;
 #[cfg(test)]
 mod tests;

@@ -1,5 +1,7 @@
 //! Splits option strings into what is ours to handle and what is the driver's.
 
+use std::mem;
+
 use super::input::{Root, Sources};
 use crate::error::{Error, Result};
 
@@ -12,10 +14,48 @@ pub(crate) struct Options {
 }
 
 fn words(text: &str) -> Result<Vec<String>> {
-    // Windows paths are full of backslashes, and there they escape nothing.
-    let escaped = text.replace('\\', if cfg!(windows) { "\\\\" } else { "\\" });
-    shlex::split(&escaped)
+    shlex::split(&protect(text))
         .ok_or_else(|| Error::Invalid(format!("the options `{text}` have an open quote")))
+}
+
+/// Escapes what a shell would remove but a driver keeps: the quotes of a character in a value,
+/// as in `-DV='a'`, and on Windows every backslash.
+fn protect(mut text: &str) -> String {
+    let mut protected = String::new();
+    let (mut quote, mut is_escaped) = (None, false);
+    // What the current word has had so far.
+    let (mut has_equals, mut has_quoting) = (false, false);
+    while let Some(next) = text.chars().next() {
+        if let Some(literal) = character(text).filter(|_| has_equals && !has_quoting) {
+            protected.extend(literal.chars().flat_map(|c| ['\\', c]));
+            text = &text[literal.len()..];
+            continue;
+        }
+        match (next, quote) {
+            _ if mem::take(&mut is_escaped) => {}
+            (_, Some(open)) if next == open => quote = None,
+            (_, Some('\'')) => {}
+            ('\\', _) if cfg!(windows) => protected.push('\\'),
+            ('\\', _) => (is_escaped, has_quoting) = (true, true),
+            ('"' | '\'', None) => (quote, has_quoting) = (Some(next), true),
+            ('=', None) => has_equals = true,
+            (' ' | '\t' | '\n', None) => (has_equals, has_quoting) = (false, false),
+            _ => {}
+        }
+        protected.push(next);
+        text = &text[next.len_utf8()..];
+    }
+    protected
+}
+
+/// The character literal that a text starts with, such as `'a'` or `'\n'`.
+fn character(text: &str) -> Option<&str> {
+    let length = match text.as_bytes() {
+        [b'\'', b'\\', rest @ ..] => 4 + rest.iter().skip(1).take(3).position(|&b| b == b'\'')?,
+        [b'\'', inside, b'\'', ..] if *inside != b'\'' => 3,
+        _ => return None,
+    };
+    text.get(..length)
 }
 
 /// Refuses what drivers split wrongly or crash on.
@@ -26,11 +66,6 @@ fn plain(word: String) -> Result<String> {
         ))),
         false => Ok(word),
     }
-}
-
-/// The words of an option string that goes to the driver whole.
-pub(crate) fn plain_words(text: &str) -> Result<Vec<String>> {
-    words(text)?.into_iter().map(plain).collect()
 }
 
 const OURS: [&str; 7] = [

@@ -1,23 +1,47 @@
-//! Finds the directives in one file, as a C preprocessor would see them.
+//! Finds the directives in one file, and the features that need special care.
 
 use std::ops::Range;
+use std::sync::Arc;
 
-use memchr::memmem;
+use memchr::{memchr, memmem};
 
-/// What expansion needs to know of a file.
+use super::lex::{Lexer, Line, find_prefix, find_word, is_word, word};
+
+/// The built-in macros whose value depends on when a program is compiled.
+pub(super) const CLOCK_MACROS: [&str; 3] = ["__TIME__", "__DATE__", "__TIMESTAMP__"];
+
 #[derive(Debug, Default)]
 pub(super) struct Scan {
     pub directives: Vec<Directive>,
     /// The macro of an `#ifndef`, `#define`, `#endif` around the whole file.
-    pub guard: Option<String>,
+    pub guard: Option<Vec<u8>>,
     /// It has `#pragma once`.
     pub once: bool,
     /// Pasting this file into another would change its meaning.
     pub stays_apart: bool,
-    /// What it uses that only the compiler can resolve.
-    pub opaque: Option<&'static str>,
-    /// What it uses that changes by the clock.
-    pub timed: Option<&'static str>,
+    /// We cannot add lines to it, because our `#line` would not restore its numbering.
+    pub fixed_lines: bool,
+    /// Where its comments are depends on which branches are live.
+    pub is_ambiguous: bool,
+    /// What it has that compilers read in different ways, so that we cannot read it at all.
+    pub unreadable: Option<&'static str>,
+    pub mentions: Mentions,
+}
+
+/// Words that occur outside comments, in live branches or dead ones.
+#[derive(Debug, Default)]
+pub(super) struct Mentions {
+    /// One of the [`CLOCK_MACROS`], or a start of one for `##` to finish.
+    pub clock: bool,
+    pub has_include: bool,
+    /// `#include_next` or `__has_include_next`.
+    pub include_next: bool,
+    pub include_level: bool,
+    pub pop_macro: bool,
+    /// A `_Pragma` whose operand may turn out to be `"once"`.
+    pub unknown_pragma: bool,
+    /// The word `once`, other than in a pragma that we have understood.
+    pub once: bool,
 }
 
 #[derive(Debug)]
@@ -31,159 +55,203 @@ pub(super) struct Directive {
 
 #[derive(Debug)]
 pub(super) enum Kind {
-    Include { name: String, quoted: bool },
+    Include(HeaderName),
+    IncludeNext(HeaderName),
+    /// An `#include` whose operand is made by macros.
+    MacroInclude,
+    /// `#import`, `#embed`, or an `#include_next` whose operand is made by macros.
+    Unsupported,
     Once,
-    Undef(String),
+    /// All that follows `#define`.
+    Define(Arc<[u8]>),
+    Undef(Vec<u8>),
     If,
+    /// `#else`, or any kind of `#elif`.
     Else,
     Endif,
 }
 
+/// The operand of an include: `"name"` or `<name>`.
+#[derive(Clone, Debug)]
+pub(super) struct HeaderName {
+    pub name: Vec<u8>,
+    pub quoted: bool,
+}
+
+impl HeaderName {
+    /// Reads one from the start of a text, and returns what follows it too.
+    pub fn parse(text: &[u8]) -> Option<(Self, &[u8])> {
+        let (quoted, close, rest) = match text {
+            [b'"', rest @ ..] => (true, b'"', rest),
+            [b'<', rest @ ..] => (false, b'>', rest),
+            _ => return None,
+        };
+        let (name, rest) = rest.split_at(memchr(close, rest)?);
+        let name = name.to_vec();
+        Some((Self { name, quoted }, &rest[1..]))
+    }
+}
+
+impl Scan {
+    /// Whether a line at this depth has no condition on it but the include guard.
+    pub fn is_unconditional(&self, depth: usize) -> bool {
+        depth <= usize::from(self.guard.is_some())
+    }
+}
+
 /// Scans a text whose lines all end in `\n`.
 pub(super) fn scan(text: &[u8]) -> Scan {
-    let mut scan = Scan::default();
-    let mut lexer = Lexer {
-        text,
-        at: 0,
-        code: Vec::with_capacity(text.len()),
-        open_comment: false,
-    };
-    let (mut depth, mut lines, mut guard_closed_at) = (0, 0, None);
-    let (mut tested, mut includes, mut renumbers) = (None, false, false);
-    while lexer.at < text.len() {
-        let start = lexer.at;
-        let line = lexer.line().trim_ascii();
-        lines += usize::from(!line.is_empty());
-        let ([b'#', rest @ ..] | [b'%', b':', rest @ ..]) = line else {
+    let (mut scanner, mut lexer) = (Scanner::default(), Lexer::new(text));
+    while !lexer.is_done() {
+        let (start, code_start, depth) = (lexer.offset, lexer.code.len(), scanner.depth);
+        let Some(kind) = scanner.line(lexer.line()) else {
             continue;
         };
-        let (name, rest) = word(rest);
-        let depth_before = depth;
-        let kind = match name {
-            b"include" => {
-                let include = header_name(rest);
-                if include.is_none() {
-                    scan.opaque = Some("an include named by a macro");
-                }
-                includes |= include.is_some();
-                include
-            }
-            b"include_next" | b"import" | b"embed" => {
-                scan.opaque = Some("#include_next, #import or #embed");
-                None
-            }
-            b"pragma" if matches!(word(rest).0, b"once") => {
-                scan.once = true;
-                Some(Kind::Once)
-            }
-            b"undef" => Some(Kind::Undef(string(word(rest).0))),
-            b"define" if lines == 2 => {
-                if tested.as_deref() == Some(word(rest).0) {
-                    scan.guard = Some(string(word(rest).0));
-                }
-                None
-            }
-            b"if" | b"ifdef" | b"ifndef" => {
-                if lines == 1 {
-                    tested = tested_undefined(name, rest);
-                }
-                depth += 1;
-                Some(Kind::If)
-            }
-            b"else" | b"elif" | b"elifdef" | b"elifndef" | b"endif" if depth == 0 => {
-                scan.stays_apart = true;
-                None
-            }
-            b"else" | b"elif" | b"elifdef" | b"elifndef" => {
-                if depth == 1 {
-                    guard_closed_at = guard_closed_at.or(Some(0));
-                }
-                // No `#line` can be put between a dead branch and this condition.
-                scan.stays_apart |= memmem::find(rest, b"__LINE__").is_some();
-                Some(Kind::Else)
-            }
-            b"endif" => {
-                depth -= 1;
-                if depth == 0 {
-                    guard_closed_at = guard_closed_at.or(Some(lines));
-                }
-                Some(Kind::Endif)
-            }
-            [b'0'..=b'9', ..] | b"line" => {
-                renumbers = true;
-                None
-            }
-            _ => None,
-        };
-        if let Some(kind) = kind {
-            scan.directives.push(Directive {
-                span: start..lexer.at,
-                depth: depth_before,
-                kind,
-            });
+        if let Kind::Once = kind {
+            scanner.scan.once = true;
+            lexer.code.truncate(code_start);
         }
+        let span = start..lexer.offset;
+        (scanner.scan.directives).push(Directive { span, depth, kind });
     }
-    if guard_closed_at != Some(lines) {
+    let (mut scan, code) = (scanner.scan, lexer.code.as_slice());
+    if scanner.guard_end != Some(scanner.lines) {
         scan.guard = None;
     }
-    scan.stays_apart |= depth != 0 || lexer.open_comment || (renumbers && includes);
-    note_special_words(&mut scan, text, &lexer.code);
+    let has = |text, needle: &str| memmem::find(text, needle.as_bytes()).is_some();
+    if lexer.has_raw_string || has(code, "??=") || has(text, "??/") {
+        scan.unreadable = Some("a trigraph or a raw string");
+    }
+    scan.mentions = Mentions::find(code);
+    scan.is_ambiguous = lexer.has_ambiguous_warning;
+    let includes = |directive: &Directive| matches!(directive.kind, Kind::Include(_));
+    scan.stays_apart |= scanner.depth != 0
+        || lexer.ends_in_comment
+        || scan.is_ambiguous
+        || scan.mentions.include_level
+        || scan.mentions.pop_macro
+        || find_word(code, b"system_header").next().is_some()
+        || scan.fixed_lines && scan.directives.iter().any(includes);
     scan
 }
 
-fn note_special_words(scan: &mut Scan, text: &[u8], code: &[u8]) {
-    let begins_token = |at: usize| at == 0 || !is_word(code[at - 1]);
-    for at in memmem::find_iter(code, b"__".as_slice()) {
-        match word(&code[at..code.len().min(at + 20)]).0 {
-            _ if !begins_token(at) => {}
-            b"__has_include" | b"__has_include_next" | b"__has_embed" => {
-                scan.opaque = Some("__has_include");
+#[derive(Default)]
+struct Scanner {
+    scan: Scan,
+    depth: usize,
+    /// How many lines were not blank.
+    lines: usize,
+    /// The `X` of an `#ifndef X` on the first line.
+    tested: Option<Vec<u8>>,
+    /// The value of `lines` where the first conditional's first branch ended, if at an `#endif`.
+    guard_end: Option<usize>,
+}
+
+impl Scanner {
+    fn line(&mut self, Line { directive, rest }: Line) -> Option<Kind> {
+        self.lines += usize::from(directive.is_some() || !rest.is_empty());
+        let Some(name) = directive else {
+            let operand = pragma_operand(rest.strip_prefix(b"_Pragma")?)?;
+            return matches!(operand, (b"once", b")")).then_some(Kind::Once);
+        };
+        Some(match name {
+            b"include" | b"include_next" => self.include(name == b"include", rest),
+            b"import" | b"embed" => Kind::Unsupported,
+            b"pragma" if word(rest).0 == b"once" => Kind::Once,
+            b"undef" => Kind::Undef(word(rest).0.into()),
+            b"define" => {
+                if self.lines == 2 {
+                    self.scan.guard = self.tested.take().filter(|name| name == word(rest).0);
+                }
+                Kind::Define(rest.into())
             }
-            b"__TIME__" | b"__DATE__" | b"__TIMESTAMP__" => {
-                scan.timed = Some("the time or the date")
+            b"if" | b"ifdef" | b"ifndef" => {
+                if self.lines == 1 {
+                    self.tested = tested_undefined(name, rest);
+                }
+                self.depth += 1;
+                Kind::If
             }
-            b"__INCLUDE_LEVEL__" => scan.stays_apart = true,
-            _ => {}
+            b"else" | b"elif" | b"elifdef" | b"elifndef" | b"endif" if self.depth == 0 => {
+                self.scan.stays_apart = true;
+                return None;
+            }
+            b"else" | b"elif" | b"elifdef" | b"elifndef" => {
+                if self.depth == 1 {
+                    self.guard_end.get_or_insert(0);
+                }
+                // No `#line` can be put between a dead branch and this condition.
+                if memmem::find(rest, b"__LINE__").is_some() {
+                    (self.scan.stays_apart, self.scan.fixed_lines) = (true, true);
+                }
+                Kind::Else
+            }
+            b"endif" => {
+                self.depth -= 1;
+                if self.depth == 0 {
+                    self.guard_end.get_or_insert(self.lines);
+                }
+                Kind::Endif
+            }
+            [b'0'..=b'9', ..] | b"line" => {
+                self.scan.fixed_lines = true;
+                return None;
+            }
+            _ => return None,
+        })
+    }
+
+    fn include(&mut self, is_plain: bool, operand: &[u8]) -> Kind {
+        let header = HeaderName::parse(operand).map(|(header, _)| header);
+        // In a dead branch, the compiler takes this for the start of a comment.
+        if let Some(HeaderName { name, quoted }) = &header
+            && !quoted
+            && memmem::find(name, b"/*").is_some()
+        {
+            self.scan.unreadable = Some("`/*` in a header's name");
+        }
+        match is_plain {
+            true => header.map_or(Kind::MacroInclude, Kind::Include),
+            false => header.map_or(Kind::Unsupported, Kind::IncludeNext),
         }
     }
-    let has = |haystack, needle: &[u8]| memmem::find(haystack, needle).is_some();
-    scan.stays_apart |= has(code, b"pop_macro");
-    if has(code, b"_Pragma") && has(code, b"once") {
-        scan.opaque = Some("_Pragma(\"once\")");
+}
+
+impl Mentions {
+    fn find(code: &[u8]) -> Self {
+        let mut found = Self {
+            pop_macro: memmem::find(code, b"pop_macro").is_some(),
+            include_next: memmem::find(code, b"include_next").is_some(),
+            once: find_word(code, b"once").next().is_some(),
+            unknown_pragma: find_word(code, b"_Pragma").any(|start| {
+                let operand = pragma_operand(&code[start + "_Pragma".len()..]);
+                operand.is_none_or(|(pragma, _)| pragma == b"once")
+            }),
+            ..Self::default()
+        };
+        for start in find_prefix(code, b"__") {
+            let name = code[start..].split(|&byte| !is_word(byte)).next();
+            match name.unwrap_or_default() {
+                b"__has_include" | b"__has_include_next" | b"__has_embed" => {
+                    found.has_include = true;
+                }
+                b"__INCLUDE_LEVEL__" => found.include_level = true,
+                name @ [_, _, _, _, ..] => {
+                    found.clock |= (CLOCK_MACROS.iter()).any(|m| m.as_bytes().starts_with(name));
+                }
+                _ => {}
+            }
+        }
+        found
     }
-    let mut is_odd = has(code, b"??=") || has(text, b"??/");
-    for at in memmem::find_iter(code, b"R\"".as_slice()) {
-        is_odd |= begins_token(at);
-    }
-    if is_odd {
-        scan.opaque = Some("a trigraph or a raw string");
-    }
 }
 
-fn string(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).into_owned()
-}
-
-fn is_word(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
-}
-
-/// Splits off the first identifier or number.
-fn word(text: &[u8]) -> (&[u8], &[u8]) {
-    let text = text.trim_ascii_start();
-    let end = text.iter().position(|&byte| !is_word(byte));
-    let (word, rest) = text.split_at(end.unwrap_or(text.len()));
-    (word, rest.trim_ascii_start())
-}
-
-fn header_name(rest: &[u8]) -> Option<Kind> {
-    let (quoted, close) = match rest.first()? {
-        b'"' => (true, b'"'),
-        b'<' => (false, b'>'),
-        _ => return None,
-    };
-    let name = string(&rest[1..][..memchr::memchr(close, &rest[1..])?]);
-    Some(Kind::Include { name, quoted })
+/// Reads `("pragma"`, which follows `_Pragma`. Returns the pragma and the text after it.
+fn pragma_operand(text: &[u8]) -> Option<(&[u8], &[u8])> {
+    let literal = text.trim_ascii_start().strip_prefix(b"(")?;
+    let inside = literal.trim_ascii_start().strip_prefix(b"\"")?;
+    let (pragma, rest) = inside.split_at(memchr(b'"', inside)?);
+    Some((pragma.trim_ascii(), rest[1..].trim_ascii_start()))
 }
 
 /// The `X` of `#ifndef X`, `#if !defined X` or `#if !defined(X)`.
@@ -199,120 +267,5 @@ fn tested_undefined(directive: &[u8], rest: &[u8]) -> Option<Vec<u8>> {
     match word(operand) {
         (name, []) => Some(name.to_vec()),
         _ => None,
-    }
-}
-
-/// Whether a text is one whole line: no open comment, and no backslash that joins the next.
-pub(super) fn is_one_line(line: &str) -> bool {
-    let text = format!("{line}\n\n");
-    let mut lexer = Lexer {
-        text: text.as_bytes(),
-        at: 0,
-        code: Vec::new(),
-        open_comment: false,
-    };
-    lexer.line();
-    let breaks = memchr::memchr3(b'\n', b'\r', 0, line.as_bytes()).is_some();
-    lexer.at == line.len() + 1 && !breaks && !line.contains("??/")
-}
-
-/// Joins continued lines and turns comments into spaces.
-struct Lexer<'a> {
-    text: &'a [u8],
-    at: usize,
-    /// All that has been read, without comments and continuations.
-    code: Vec<u8>,
-    open_comment: bool,
-}
-
-impl Lexer<'_> {
-    /// Reads one logical line.
-    fn line(&mut self) -> &[u8] {
-        const SPECIAL: [bool; 256] = {
-            let (mut table, mut bytes) = ([false; 256], b"\n\\/\"'\x0b".as_slice());
-            while let [byte, rest @ ..] = bytes {
-                (table[*byte as usize], bytes) = (true, rest);
-            }
-            table
-        };
-        let start = self.code.len();
-        loop {
-            let rest = &self.text[self.at..];
-            let plain = rest.iter().position(|&b| SPECIAL[b as usize]);
-            let plain = plain.unwrap_or(rest.len());
-            self.code.extend_from_slice(&rest[..plain]);
-            self.at += plain;
-            match self.take() {
-                None | Some(b'\n') => break,
-                Some(b'/') if self.peek() == Some(b'*') => self.block_comment(),
-                Some(b'/') if self.peek() == Some(b'/') => self.line_comment(),
-                Some(quote @ (b'"' | b'\'')) => self.literal(quote),
-                Some(b'\x0b') => self.code.push(b' '),
-                Some(byte) => self.code.push(byte),
-            }
-        }
-        self.code.push(b'\n');
-        &self.code[start..]
-    }
-
-    /// The next byte, after any continuations. Compilers allow blanks after their backslash.
-    fn peek(&mut self) -> Option<u8> {
-        while let [b'\\', rest @ ..] = &self.text[self.at..] {
-            let mut after = rest;
-            while let [b' ' | b'\t' | b'\x0b' | b'\x0c', rest @ ..] = after {
-                after = rest;
-            }
-            let [b'\n', next @ ..] = after else {
-                break;
-            };
-            self.at = self.text.len() - next.len();
-        }
-        self.text.get(self.at).copied()
-    }
-
-    fn take(&mut self) -> Option<u8> {
-        let byte = self.peek()?;
-        self.at += 1;
-        Some(byte)
-    }
-
-    fn block_comment(&mut self) {
-        self.code.push(b' ');
-        self.at += 1;
-        while let Some(star) = memchr::memchr(b'*', &self.text[self.at..]) {
-            self.at += star + 1;
-            if self.peek() == Some(b'/') {
-                self.at += 1;
-                return;
-            }
-        }
-        (self.at, self.open_comment) = (self.text.len(), true);
-    }
-
-    fn line_comment(&mut self) {
-        while let Some(stop) = memchr::memchr2(b'\n', b'\\', &self.text[self.at..]) {
-            self.at += stop;
-            if matches!(self.peek(), None | Some(b'\n')) {
-                return;
-            }
-            self.at += 1;
-        }
-        self.at = self.text.len();
-    }
-
-    /// Copies a string or a character. One that is not closed ends with its line.
-    fn literal(&mut self, quote: u8) {
-        self.code.push(quote);
-        let mut escaped = false;
-        while let Some(byte) = self.peek()
-            && byte != b'\n'
-        {
-            self.at += 1;
-            self.code.push(byte);
-            if byte == quote && !escaped {
-                break;
-            }
-            escaped = byte == b'\\' && !escaped;
-        }
     }
 }

@@ -1,88 +1,146 @@
-//! What one compile is given. Where the compiler must find files itself, it gets the real ones.
+//! What one compile is given: sealed texts, or the way to the real files.
 
 use std::fs;
+use std::mem;
 use std::path::{Path, PathBuf};
 
-use super::expand::{Text, Texts};
+use super::define::quote;
 use super::input::Sources;
-use super::tree::{File, Place, Tree, file_name, folder_of, normal};
+use super::search::{Place, file_name, folder_of, normal};
+use super::text::{LineMap, Text, Texts};
+use super::tree::{File, Tree};
+use super::{expand, log, seal};
 use crate::error::{At, Result};
 use crate::scratch::{self, Scratch};
 
+/// The public fields are plain data, for a compiler in any process. The files that they name
+/// last as long as the stage.
 #[derive(Default)]
 pub(crate) struct Stage {
-    pub texts: Texts,
+    pub text: Vec<u8>,
+    /// Input headers, each with the name that includes it.
+    pub headers: Vec<(String, Vec<u8>)>,
     /// `-I` options.
     pub flags: Vec<String>,
-    /// Folders in the scratch folder, and what each stands for, as a log would begin their files.
-    aliases: Vec<[String; 2]>,
+    lines: LineMap,
+    /// Words of ours that a log may hold, and the author's words for each.
+    aliases: Vec<(String, String)>,
     scratch: Option<Scratch>,
 }
 
-impl From<Texts> for Stage {
-    fn from(texts: Texts) -> Self {
-        Self {
-            texts,
-            ..Self::default()
-        }
-    }
-}
-
 impl Stage {
-    pub(super) fn with_real_files(sources: &Sources, tree: &Tree) -> Result<Self> {
+    /// The expanded texts, from which the compiler can reach no file.
+    pub(super) fn sealed(sources: &Sources, tree: &Tree, tag: &str, preamble: &[u8]) -> Self {
+        let mut texts = expand::texts(tree);
+        let preamble = [&seal::against_files(&mut texts, tree, tag), preamble].concat();
+        let problems = tree.problems().into_iter();
+        let mut stage = Self {
+            aliases: problems
+                .map(|problem| (quote(problem), problem.into()))
+                .collect(),
+            ..Self::default()
+        };
+        stage.aliases.push((tag.into(), String::new()));
+        stage.set_texts(texts, sources, tree, &preamble);
+        stage
+    }
+
+    /// A text that includes the sources, and the folders in which the compiler is to look.
+    pub(super) fn real_files(sources: &Sources, tree: &Tree, preamble: &[u8]) -> Result<Self> {
         let mut stage = Self::default();
-        stage.real_files(sources, tree)?;
+        for folder in stage
+            .write_headers(sources, tree)?
+            .iter()
+            .chain(&sources.folders)
+        {
+            let folder = stage.plain(folder)?;
+            stage.flags.push(format!("-I {folder}"));
+        }
+        let mut main = Text::default();
+        for file in tree.roots.iter().map(|&root| &tree.files[root]) {
+            main.mark(&file.name, 1);
+            match &file.found.place {
+                Place::Disk(path) if path.is_file() => main.line(stage.include(file, path)?),
+                // We have emptied a pipe, so the compiler cannot read it.
+                Place::Disk(_) | Place::Memory(_) => main.push(&file.text),
+            }
+        }
+        let headers = Vec::new();
+        stage.set_texts(Texts { main, headers }, sources, tree, preamble);
         Ok(stage)
     }
 
-    /// A log with the author's paths in place of the scratch folder's.
+    /// A compiler's log, with the author's names and line numbers in place of ours.
     pub fn restore(&self, log: &str) -> String {
-        let mut log = String::from(log);
-        for [alias, real] in &self.aliases {
-            log = log.replace(alias.as_str(), real);
-        }
-        log
+        let log = log::name_lines(log, &self.lines);
+        (self.aliases.iter()).fold(log, |log, (ours, authors)| log.replace(ours, authors))
     }
 
-    /// Sets up the folders, and a main text that includes the sources.
-    fn real_files(&mut self, sources: &Sources, tree: &Tree) -> Result<()> {
-        if !sources.headers.is_empty() {
-            let memory = &self.alias(Path::new(""))?;
-            for (name, text) in &sources.headers {
-                let path = &memory.join(normal(Path::new(name)).unwrap_or_default());
-                fs::create_dir_all(folder_of(path)).at(path)?;
-                fs::write(path, text).at(path)?;
+    /// Whether a scan of the texts finds no include but those that we mean to leave.
+    #[cfg(fuzzing)]
+    pub fn is_sealed(&self) -> bool {
+        use super::scan::{Kind, scan};
+        let texts = self
+            .headers
+            .iter()
+            .map(|(_, text)| text)
+            .chain([&self.text]);
+        let mut directives = texts.flat_map(|text| scan(text).directives);
+        directives.all(|directive| match directive.kind {
+            Kind::Include(header) => {
+                super::search::is_compiler_header(&header.name)
+                    || memchr::memmem::find(&header.name, expand::INPUT_HEADER.as_bytes()).is_some()
             }
-            // A source in memory finds the headers beside it first.
-            for &at in &tree.roots {
-                if let Place::Memory(name) = &tree.files[at].place
-                    && let Some(folder) = normal(folder_of(Path::new(name)))
-                    && !folder.is_empty()
-                {
-                    self.search(&memory.join(&folder))?;
-                }
-            }
-            self.search(memory)?;
-        }
-        for folder in &sources.folders {
-            self.search(folder)?;
-        }
-        self.texts.main = including(tree, &mut |file, path| {
-            let name = file_name(path);
-            if memchr::memchr3(b'"', b'\n', b'\r', name.as_bytes()).is_some() {
-                return Err(file.refuse("a compiler cannot open a file with this name".into()));
-            }
-            let folder = self.plain(folder_of(path))?;
-            let folder = folder.trim_start_matches('"').trim_end_matches('"');
-            Ok(format!("#include \"{folder}/{name}\""))
-        })?;
-        Ok(())
+            Kind::IncludeNext(_) | Kind::MacroInclude | Kind::Unsupported => false,
+            _ => true,
+        })
     }
 
-    fn search(&mut self, folder: &Path) -> Result<()> {
-        let folder = self.plain(folder)?;
-        self.flags.push(format!("-I {folder}"));
-        Ok(())
+    fn set_texts(&mut self, mut texts: Texts, sources: &Sources, tree: &Tree, preamble: &[u8]) {
+        let preamble = [preamble, sources.defines.undefine_all().as_bytes()].concat();
+        seal::add_preamble(&mut texts.main, tree, &preamble);
+        self.lines = mem::take(&mut texts.main.lines);
+        self.text = texts.main.bytes;
+        self.headers = (texts
+            .headers
+            .into_iter()
+            .map(|text| (text.name, text.bytes)))
+        .collect();
+    }
+
+    /// Writes the headers that are in memory to files, and returns the folders to search for them.
+    fn write_headers(&mut self, sources: &Sources, tree: &Tree) -> Result<Vec<PathBuf>> {
+        if sources.headers.is_empty() {
+            return Ok(Vec::new());
+        }
+        let top = self.alias(Path::new(""))?;
+        for (name, text) in &sources.headers {
+            let path = &top.join(normal(Path::new(name)).unwrap_or_default());
+            fs::create_dir_all(folder_of(path)).at(path)?;
+            fs::write(path, text).at(path)?;
+        }
+        // A source in memory finds the headers beside it first.
+        let beside = tree
+            .roots
+            .iter()
+            .filter_map(|&root| match &tree.files[root].found.place {
+                Place::Memory(name) => normal(folder_of(Path::new(name))),
+                Place::Disk(_) => None,
+            });
+        let beside = beside.filter(|folder| !folder.is_empty());
+        Ok(beside
+            .map(|folder| top.join(folder))
+            .chain([top.clone()])
+            .collect())
+    }
+
+    fn include(&mut self, file: &File, path: &Path) -> Result<String> {
+        let name = file_name(path);
+        if name.contains(['"', '\n', '\r']) {
+            return Err(file.refuse("a compiler cannot open a file with this name"));
+        }
+        let folder = self.plain(folder_of(path))?;
+        Ok(format!("#include \"{}/{name}\"", folder.trim_matches('"')))
     }
 
     /// A new path in the scratch folder, to stand for `real`.
@@ -92,8 +150,8 @@ impl Stage {
             none => none.insert(Scratch::new()?),
         };
         let alias = scratch.path().join(self.aliases.len().to_string());
-        let shown = |folder: &Path| folder.join("").to_string_lossy().into_owned();
-        self.aliases.push([shown(&alias), shown(real)]);
+        let shown = |folder: &Path| folder.join("").display().to_string();
+        self.aliases.push((shown(&alias), shown(real)));
         Ok(alias)
     }
 
@@ -108,32 +166,14 @@ impl Stage {
         {
             let link = self.alias(&folder)?;
             std::os::unix::fs::symlink(&folder, &link).at(&link)?;
-            Ok(link.to_string_lossy().into_owned())
+            Ok(link.display().to_string())
         }
+        // Compilers know no `\\?\` paths, and a last backslash would escape the quote.
         #[cfg(not(unix))]
-        Ok(format!("\"{}\"", folder.display()))
-    }
-}
-
-/// Texts with the same lines as those of a stage with real files, for which no file is written.
-pub(super) fn line_map(tree: &Tree) -> Texts {
-    Texts {
-        main: including(tree, &mut |_, _| Ok(String::new())).unwrap_or_default(),
-        headers: Vec::new(),
-    }
-}
-
-/// The sources that are in memory, and the line that `include` makes for each of the others.
-fn including(tree: &Tree, include: &mut dyn FnMut(&File, &Path) -> Result<String>) -> Result<Text> {
-    let mut main = Text::default();
-    for &at in &tree.roots {
-        let file = &tree.files[at];
-        main.mark(tree, at, 1);
-        match &file.place {
-            Place::Disk(path) if path.is_file() => main.line(&include(file, path)?),
-            // We have emptied a pipe, so the compiler cannot read it.
-            Place::Disk(_) | Place::Memory(_) => main.push(&file.text),
+        {
+            let path = folder.display().to_string().replace(r"\\?\UNC\", r"\\");
+            let path = path.trim_start_matches(r"\\?\").replace('\\', "/");
+            Ok(format!("\"{path}\""))
         }
     }
-    Ok(main)
 }

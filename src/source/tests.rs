@@ -116,6 +116,7 @@ fn header(random: &mut Rng, own: usize, headers: usize) -> String {
 #[test]
 fn expansion_agrees_with_cpp() {
     let (mut one_text, mut input_headers, mut errors) = (0, 0, 0);
+    let mut digests = Vec::new();
     for seed in 0..400 {
         let (mut random, root) = (Rng::with_seed(seed), tempfile::tempdir().unwrap());
         let (random, root) = (&mut random, root.path());
@@ -143,7 +144,9 @@ fn expansion_agrees_with_cpp() {
                 .collect(),
             ..Sources::default()
         };
-        let texts = Unit::new(sources, None).unwrap().expanded();
+        let unit = Unit::new(sources, None).unwrap();
+        digests.push(unit.digest.clone().unwrap());
+        let texts = unit.expanded();
         let out = root.join("out");
         fs::create_dir(&out).unwrap();
         fs::write(out.join("main"), &texts.main.bytes).unwrap();
@@ -161,6 +164,11 @@ fn expansion_agrees_with_cpp() {
     assert!(
         one_text > 200 && input_headers > 20 && errors > 5,
         "{counts:?}"
+    );
+    // If this fails, shipped caches have stopped hitting.
+    assert_eq!(
+        hex::encode(crate::hash::list(digests)),
+        "cd976404c2d762750637fa0b6c308e9bcb7497a7446443a2f36f744bef889397"
     );
 }
 
@@ -180,12 +188,11 @@ fn in_memory(main: &str, headers: impl IntoIterator<Item = (String, String)>) ->
 fn what_only_a_compiler_can_decide_is_not_cached() {
     for (text, reason) in [
         ("#include NAME", "named by a macro"),
-        ("#if __has_\\\ninclude(\"a\")\n#endif", "__has_include"),
-        ("#include_next <a>", "#include_next"),
+        ("#import <a>", "only the compiler"),
         ("char *t = __TIME__;", "the time"),
-        ("#define D __DATE__", "the date"),
+        ("#ifndef G\n#define G\n__DATE__\n#endif", "the date"),
         ("??=include \"a\"", "trigraph"),
-        ("_Pragma(\"once\")", "_Pragma"),
+        ("R\"(a)\"", "raw string"),
     ] {
         let found = in_memory(text, []).unwrap().digest.unwrap_err();
         assert!(
@@ -193,8 +200,18 @@ fn what_only_a_compiler_can_decide_is_not_cached() {
             "{found}"
         );
     }
-    let harmless = "// __TIME__ __has_include\n/* #include NAME */ int MY__TIME__, __TIME__S;";
-    assert!(in_memory(harmless, []).unwrap().digest.is_ok());
+    for harmless in [
+        "// __TIME__ __has_include\n/* #include NAME */ int MY__TIME__, __TIME__S;",
+        "#define D __DATE__\n#if 0\n__TIME__\n#include NAME\n#endif",
+        "printf(\"R\", \"__TIME__\");",
+        "_Pragma(\"unroll\") int nonce, once;",
+    ] {
+        let unit = in_memory(harmless, []).unwrap();
+        assert!(
+            unit.digest.is_ok() && !unit.has_input_headers(),
+            "{harmless}"
+        );
+    }
 }
 
 #[test]
@@ -253,7 +270,7 @@ fn nvidias_lines_are_mapped_back() {
 /// If this fails, shipped caches have stopped hitting.
 #[test]
 fn version_1_digests_stay_put() {
-    let digest = |unit: Result<Unit>| crate::hash::hex(&unit.unwrap().digest.unwrap());
+    let digest = |unit: Result<Unit>| hex::encode(unit.unwrap().digest.unwrap());
     let stamps = ("a.h".into(), "#if N\n#include \"a.h\"\n#endif\n".into());
     assert_eq!(
         digest(in_memory("#include \"a.h\"\n", [stamps])),
@@ -298,4 +315,63 @@ fn a_warning_on_each_of_many_lines() {
             assert_eq!((warning.line, warning.source_line), (line, Some(text)));
         }
     }
+}
+
+#[test]
+fn an_edit_that_is_undone_during_the_compile_is_noticed() {
+    let root = tempfile::tempdir().unwrap();
+    let (main, header) = (root.path().join("k.cl"), root.path().join("v.h"));
+    fs::write(&main, "#include NAME").unwrap();
+    fs::write(&header, "1").unwrap();
+    let sources = Sources {
+        roots: vec![Root::File(main)],
+        depends: vec![header.clone()],
+        ..Sources::default()
+    };
+    let unit = Unit::new(sources, None).unwrap();
+    assert_eq!(unit.confirm(), Ok(()));
+    // File systems count time in ticks of a few milliseconds.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    let time = header.metadata().unwrap().modified().unwrap();
+    fs::write(&header, "2").unwrap();
+    fs::write(&header, "1").unwrap();
+    if cfg!(unix) {
+        fs::File::open(&header).unwrap().set_modified(time).unwrap();
+    }
+    assert!(unit.confirm().unwrap_err().contains("changed"));
+}
+
+#[test]
+fn macros_that_blow_up_are_left_to_the_compiler() {
+    let doubling = (0..60).map(|n| format!("#define M{n} M{0} M{0}\n", n + 1));
+    let branching = (0..60).map(|n| format!("#define M{n} M{0}\n#define M{n} M{0}\n", n + 1));
+    let nested = format!(
+        "#define F(x) x\n#define M0 {}{}\n",
+        "F(".repeat(9999),
+        ")".repeat(9999)
+    );
+    for macros in [doubling.collect(), branching.collect(), nested] {
+        let unit = in_memory(&(macros + "#include M0"), []).unwrap();
+        assert!(unit.digest.unwrap_err().contains("only the compiler"));
+    }
+}
+
+#[test]
+fn one_text_and_the_defines_for_the_command() {
+    let mut sources = Sources::default();
+    let main = b"#include <stddef.h>\n#include NAME\n";
+    sources
+        .roots
+        .push(Root::Text("k.cl".into(), main[..].into()));
+    sources
+        .headers
+        .push(("a.h".into(), b"int pasted;"[..].into()));
+    let options = "-DNAME=<a.h> -DFAST -UOLD -DC=(','+'\\'') -D'T=unsigned int' -DU='int'";
+    Options::default().parse(options, &mut sources).unwrap();
+    let unit = Unit::new(sources, None).unwrap();
+    let defines = "NAME=<a.h> FAST C=(','+'\\'') T=unsigned int U=int";
+    assert_eq!(unit.describe_defines(), defines);
+    let text = String::from_utf8(unit.one_text().unwrap()).unwrap();
+    assert!(text.contains("#include <stddef.h>\n") && text.contains("int pasted;"));
+    assert!(in_memory("#include NAME", []).unwrap().one_text().is_err());
 }

@@ -1,0 +1,141 @@
+//! What a plain `clBuildProgram` accepts, we accept, with the same meaning.
+
+mod common;
+
+use std::ffi::CString;
+
+use common::*;
+use oclkit::CacheStatus::{Hit, Miss};
+use oclkit::ocl::core::{self, ArgVal};
+use oclkit::{BufferExt, OpenCl, ocl};
+
+/// What the kernel of a [`kernel_of`] writes after a plain build, if that succeeds.
+fn plain_value(cl: &OpenCl, source: &str, options: &str) -> Option<i32> {
+    let (source, options) = (
+        CString::new(source).unwrap(),
+        CString::new(options).unwrap(),
+    );
+    let device = [cl.queue().device()];
+    let program = ocl::Program::with_source(cl.context(), &[source], Some(&device), &options);
+    let kernel = core::create_kernel(program.ok()?.as_core(), "k").ok()?;
+    let out = cl.zeros::<i32>(1).unwrap();
+    core::set_kernel_arg(&kernel, 0, ArgVal::mem(&out)).unwrap();
+    let (wait, event) = (None::<core::Event>, None::<&mut core::Event>);
+    // SAFETY: it writes one item.
+    unsafe { core::enqueue_kernel(cl.queue(), &kernel, 1, None, &[1; 3], None, wait, event) }
+        .unwrap();
+    Some(out.to_vec().unwrap()[0])
+}
+
+/// Asserts that a source which defines `V` is cached, and gives it this value.
+#[track_caller]
+fn gives(sandbox: &Sandbox, start: impl AsRef<[u8]>, options: &str, expected: i32) {
+    let cl = sandbox.cl();
+    let text = [start.as_ref(), b"\n", kernel_of("V").as_bytes()].concat();
+    let builder = cl.program().file(sandbox.write("k.cl", text));
+    let builder = builder.options(options).include_dir(sandbox.path("inc"));
+    for status in [Miss, Hit] {
+        let program = builder.build().unwrap();
+        assert_eq!(
+            (value(&cl, &program), program.cache_status()),
+            (expected, status)
+        );
+    }
+}
+
+#[test]
+fn what_differs_between_drivers() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let has = |name| format!("#if __has_include({name})\n#define V 1\n#else\n#define V 2\n#endif");
+    let mut compared = 0;
+    for (start, options) in [
+        ("#include <opencl-c.h>\n#define V 1", ""),
+        (
+            "#include <stddef.h>\n#include \"float.h\"\n#define V FLT_DIG",
+            "",
+        ),
+        (&has("<stddef.h>"), ""),
+        (
+            "#define V (int)(100 * M_PI_F) + INT_MAX / 2",
+            "-DM_PI_F=3.0f -DINT_MAX=4",
+        ),
+        ("#define V 3", "-Werror -DMAXFLOAT=1e30f"),
+        ("#define V A$B", "-DA$B=2"),
+        ("", "-DV='a'"),
+        ("#define V __INCLUDE_LEVEL__", ""),
+    ] {
+        if let Some(expected) = plain_value(&cl, &format!("{start}\n{}", kernel_of("V")), options) {
+            gives(&sandbox, start, options, expected);
+            compared += 1;
+        }
+    }
+    assert!(compared >= 3);
+    // Some drivers find the system's C headers, which are not in the key.
+    let source = format!("{}\n{}", has("<stdio.h>"), kernel_of("V"));
+    let program = cl.program().source("k.cl", &source).build();
+    let ours = program.ok().map(|program| value(&cl, &program));
+    assert_eq!(ours, plain_value(&cl, &source, ""));
+}
+
+#[test]
+fn a_runaway_in_a_dead_branch() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inc/math.h", "#include <math.h>");
+    let start = "#ifdef HOST\n#include \"inc/math.h\"\n#endif\n#define V 1";
+    gives(&sandbox, start, "", 1);
+    let live = sandbox.cl().program().file(sandbox.path("k.cl"));
+    let live = live.include_dir(sandbox.path("inc")).define("HOST", 1);
+    assert_has(
+        live.build().unwrap_err(),
+        &["k.cl:2:", "math.h: it includes itself"],
+    );
+
+    for n in 0..250 {
+        let next = format!("#ifdef NEVER\n#include \"{}.h\"\n#endif", n + 1);
+        sandbox.write(&format!("inc/{n}.h"), next);
+    }
+    gives(&sandbox, "#include <0.h>\n#define V 2", "", 2);
+}
+
+#[test]
+fn headers_that_know_they_are_included() {
+    let sandbox = Sandbox::new();
+    sandbox.write("inc/system.h", "#pragma GCC system_header\n#define V 1");
+    gives(&sandbox, "#include <system.h>", "-Werror", 1);
+    let deeper = "#if __INCLUDE_LEVEL__ < 3\n#include __FILE__\n#else\nconstant int V = __INCLUDE_LEVEL__;\n#endif";
+    sandbox.write("inc/deeper.h", deeper);
+    gives(&sandbox, "#include <deeper.h>", "", 3);
+}
+
+#[test]
+fn bytes_that_are_not_plain_text() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    for (ending, status) in [("", Miss), ("\0", Hit), ("\0\0\0", Hit), ("// \0 \n", Miss)] {
+        let builder = cl.program().source("k.cl", kernel_of("1") + ending);
+        let program = builder.build().unwrap();
+        assert_eq!((value(&cl, &program), program.cache_status()), (1, status));
+    }
+    #[cfg(target_os = "linux")]
+    {
+        use std::os::unix::ffi::OsStrExt;
+        let header = sandbox.path(std::ffi::OsStr::from_bytes(b"caf\xe9.h"));
+        std::fs::write(header, "#define V 2").unwrap();
+        gives(&sandbox, b"#include \"caf\xe9.h\"", "", 2);
+    }
+}
+
+#[test]
+fn what_only_looks_like_a_directive() {
+    let start = r#"/*
+#include "no.h"
+*/
+constant char text[] = "*/ #include <no.h>";
+int sum(int nonce, int /* in */ embed) {
+    _Pragma("unroll") for (int i = 0; i < 2; i++) nonce += embed;
+    return nonce;
+}
+#define V (sum(0, 500) + text[4] + sizeof(text))"#;
+    gives(&Sandbox::new(), start, "", 1000 + i32::from(b'i') + 19);
+}
