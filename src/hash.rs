@@ -34,8 +34,3 @@ pub(crate) fn list(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Digest 
     }
     hasher.finish()
 }
-
-/// Sixty-four lower-case digits.
-pub(crate) fn hex(digest: &Digest) -> String {
-    hex::encode(digest)
-}

@@ -125,7 +125,8 @@ impl Program {
         if request.device.workarounds.own_cache_breaks_debug_info {
             twin.key = Err("a request without a key bypasses the driver's own cache".into());
         }
-        let (_, artifacts) = obtain::compile(&self.0.cl, &twin, Output::Native, Place::ANYWHERE)?;
+        let (_, artifacts) =
+            obtain::compile(&self.0.cl, &twin, || Output::Native, Place::ANYWHERE)?;
         let Binaries { portable, native } = code(&twin, artifacts, dump)?;
         dump.add_lines(&native.unwrap_or(portable));
         Ok(())

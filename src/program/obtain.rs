@@ -103,11 +103,12 @@ fn compile_and_store(
     place: Place,
     claim: &Result<Claim, String>,
 ) -> Result<Build> {
-    let output = match (claim, usage) {
-        (Ok(_), _) if request.native => Output::Native,
-        (Ok(_), _) => Output::Binaries,
-        (Err(_), Usage::Binaries) => Output::Portable,
-        (Err(_), Usage::Alone) => Output::Program,
+    let will_store = || claim.is_ok() && request.uncached_reason().is_none();
+    let output = || match (will_store(), usage) {
+        (true, _) if request.native => Output::Native,
+        (true, _) => Output::Binaries,
+        (false, Usage::Binaries) => Output::Portable,
+        (false, Usage::Alone) => Output::Program,
     };
     let (program, compiled) = compile(cl, request, output, place)?;
     if let Some(reason) = compiled.no_native {
@@ -129,7 +130,7 @@ fn compile_and_store(
             Some(program) => Code::InDriver(program),
             None => Code::InMemory(compiled.binaries.map_err(Error::Driver)?),
         },
-        status: match request.key.is_ok() && cl.cache().usable().is_ok() {
+        status: match request.uncached_reason().is_none() && cl.cache().usable().is_ok() {
             true => CacheStatus::Miss,
             false => CacheStatus::Off,
         },
@@ -138,19 +139,24 @@ fn compile_and_store(
     })
 }
 
-/// Runs the compiler, and puts the author's paths into its log.
+/// Runs the compiler, and puts the author's paths into its log. After a failure that may be
+/// ours it runs again by a plainer route, for which another `output` may be wanted.
 pub(super) fn compile(
     cl: &OpenCl,
     request: &Request,
-    output: Output,
+    output: impl Fn() -> Output,
     place: Place,
 ) -> Result<(Option<Program>, Artifacts)> {
-    let mut stages = Vec::new();
-    let mut result = run(cl, request, request.job(output, &mut stages)?, place);
-    if let Ok((_, Artifacts { log, .. })) | Err(Failure::Rejected { log, .. }) = &mut result {
-        stages.iter().for_each(|stage| *log = stage.restore(log));
+    loop {
+        let mut stages = Vec::new();
+        let mut result = run(cl, request, request.job(output(), &mut stages)?, place);
+        if let Ok((_, Artifacts { log, .. })) | Err(Failure::Rejected { log, .. }) = &mut result {
+            stages.iter().for_each(|stage| *log = stage.restore(log));
+        }
+        if !matches!(&result, Err(Failure::Rejected { log, .. }) if request.fall_back(log)) {
+            return result.map_err(|failure| request.error(failure));
+        }
     }
-    result.map_err(|failure| request.error(failure))
 }
 
 /// Runs a job for the request's device. There is a program only if it ran in this process.
@@ -180,12 +186,10 @@ fn store(
     metadata: &Metadata,
     binaries: &Result<Binaries, String>,
 ) -> Result<(), String> {
-    let (claim, binaries) = (claim.as_ref()?, binaries.as_ref()?);
-    if !request.units().iter().all(|unit| unit.is_unchanged()) {
-        return Err("a file changed during the build".into());
-    }
+    let claim = claim.as_ref()?;
+    request.units().iter().try_for_each(|unit| unit.confirm())?;
     request.device.settings.check_unchanged()?;
-    claim.put(metadata, binaries)
+    claim.put(metadata, binaries.as_ref()?)
 }
 
 impl Build {
