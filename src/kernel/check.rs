@@ -1,4 +1,4 @@
-//! Comparing a Rust tuple with a compiled kernel, once.
+//! Comparing Rust types with what a compiled kernel takes.
 
 use ocl::core::Kernel;
 
@@ -20,13 +20,14 @@ pub(super) fn check(kernel: &Kernel, info: &KernelInfo, types: &[ArgType]) -> Re
         });
     }
     for (index, (param, describe)) in signature.params.iter().zip(types).enumerate() {
-        let (kind, rust_name) = describe();
-        if !suits(kind, param) || !has_size(kernel, index as u32, kind, param) {
+        let ((kind, rust_name), declared) = (describe(), Declared::new(param, info.is_spirv));
+        if !declared.takes(kind) || !driver_takes_size(kernel, index as u32, &declared, kind) {
             return Err(Error::ArgumentType {
                 kernel: signature.name.clone(),
                 index,
                 declared: param.to_string(),
                 given: without_paths(rust_name),
+                explanation: declared.explain(kind),
             });
         }
         if let ArgKind::HostPointer(_) = kind {
@@ -36,42 +37,140 @@ pub(super) fn check(kernel: &Kernel, info: &KernelInfo, types: &[ArgType]) -> Re
     Ok(())
 }
 
-/// Whether the names agree, as far as they can tell: a typedef could be anything.
-fn suits(kind: ArgKind, param: &Param) -> bool {
-    let name = param.type_name.trim_end_matches('*').trim_end();
-    let declared = Number::parse(name);
-    let is_struct = name.starts_with("struct ") || name.starts_with("union ");
-    let is_handle = matches!(name, "sampler_t" | "queue_t");
-    let points_to = |item: RustType| match (declared, item.number) {
-        // An array of vectors is an array of their scalars.
-        (Some(a), Some(b)) => a.scalar == b.scalar && (a == b || a.width == 1 || b.width == 1),
-        (None, Some(_)) => !is_struct || item.size == 1,
-        (_, None) => true,
-    };
-    match (kind, param.kind) {
-        (_, Kind::Unknown) => true,
-        (ArgKind::Value(given), Kind::Value) | (ArgKind::Pipe(given), Kind::Pipe) => {
-            match (declared, given.number) {
-                (Some(declared), Some(given)) => declared == given,
-                (Some(declared), None) => declared.size() == given.size,
-                (None, given) => !(is_handle || is_struct && given.is_some()),
-            }
+/// All that is known of a parameter's type, or of the type that it points to.
+struct Declared<'a> {
+    kind: Kind,
+    name: &'a str,
+    /// The scalar or vector that it is, through any typedef.
+    number: Option<Number>,
+    /// The size and the alignment of a typedef or a struct, if the compiler has told them.
+    layout: Option<(usize, usize)>,
+    /// SPIR-V's integers have no sign, and drivers make one up.
+    is_signless: bool,
+}
+
+impl<'a> Declared<'a> {
+    fn new(param: &'a Param, is_signless: bool) -> Self {
+        let name = param.type_name.trim_end_matches('*').trim_end();
+        let resolved = param.resolved.as_ref();
+        Self {
+            kind: param.kind,
+            name,
+            number: Number::parse(resolved.and_then(|it| it.number.as_deref()).unwrap_or(name)),
+            layout: resolved.map(|it| (it.size as usize, it.align as usize)),
+            is_signless,
         }
-        (ArgKind::Pointer(item) | ArgKind::HostPointer(item), Kind::Global | Kind::Constant)
-        | (ArgKind::Local(item), Kind::Local) => points_to(item),
-        (ArgKind::Sampler, Kind::Value) => declared.is_none() && !is_struct && name != "queue_t",
-        (ArgKind::Image, Kind::Image) => true,
-        (ArgKind::Memory, declared) => !matches!(declared, Kind::Value | Kind::Local),
-        _ => false,
+    }
+
+    /// Whether the type may be right. What cannot be told is accepted.
+    fn takes(&self, given: ArgKind) -> bool {
+        match (given, self.kind) {
+            (_, Kind::Unknown) | (ArgKind::Image, Kind::Image) => true,
+            (ArgKind::Value(given), Kind::Value) | (ArgKind::Pipe(given), Kind::Pipe) => {
+                self.is(given)
+            }
+            (
+                ArgKind::Pointer(item) | ArgKind::HostPointer(item),
+                Kind::Global | Kind::Constant,
+            )
+            | (ArgKind::Local(item), Kind::Local) => self.can_point_to(item),
+            (ArgKind::Sampler, Kind::Value) => {
+                self.number.is_none() && !self.has_struct_keyword() && self.name != "queue_t"
+            }
+            (ArgKind::Memory, kind) => !matches!(kind, Kind::Value | Kind::Local),
+            _ => false,
+        }
+    }
+
+    fn is(&self, given: RustType) -> bool {
+        match (self.number, given.number) {
+            (Some(own), Some(given)) => self.same_scalar(own, given) && own.width == given.width,
+            (Some(own), None) => own.size() == given.size,
+            (None, _) if matches!(self.name, "sampler_t" | "queue_t") => false,
+            (None, Some(_)) if self.has_struct_keyword() => false,
+            (None, _) => self.layout.is_none_or(|(size, _)| size == given.size),
+        }
+    }
+
+    fn can_point_to(&self, item: RustType) -> bool {
+        // Bytes are raw storage for any type that the source defines.
+        if item.size == 1 && Number::parse(self.name).is_none() {
+            return true;
+        }
+        let tiles = |size: usize| size.is_multiple_of(item.size) || item.size.is_multiple_of(size);
+        match (self.number, self.layout, item.number) {
+            // An array of vectors is an array of their scalars.
+            (Some(own), _, Some(given)) => {
+                self.same_scalar(own, given)
+                    && (own.width == given.width || own.width == 1 || given.width == 1)
+            }
+            (Some(own), _, None) => own.width == 1 || tiles(own.size()),
+            (None, Some((size, _)), None) => size == item.size,
+            // An array of structs is an array of their scalars too. A struct that holds a
+            // `double` is aligned like one, unless it is packed.
+            (None, Some((size, align)), Some(given)) => {
+                tiles(size)
+                    && size.is_multiple_of(given.scalar_size())
+                    && (given.scalar != "double" || align == 1 || align >= 8)
+            }
+            (None, None, Some(_)) => !self.has_struct_keyword(),
+            (None, None, None) => true,
+        }
+    }
+
+    fn same_scalar(&self, own: Number, given: Number) -> bool {
+        let signed = |number: Number| number.scalar.trim_start_matches('u');
+        own.scalar == given.scalar || self.is_signless && signed(own) == signed(given)
+    }
+
+    fn has_struct_keyword(&self) -> bool {
+        self.name.starts_with("struct ") || self.name.starts_with("union ")
+    }
+
+    /// What the two names do not show: what a typedef stands for, or the sizes and a likely cause.
+    fn explain(&self, given: ArgKind) -> Option<String> {
+        let given = match (given, self.kind) {
+            (ArgKind::Value(it), Kind::Value)
+            | (ArgKind::Pipe(it), Kind::Pipe)
+            | (ArgKind::Local(it), Kind::Local) => it,
+            (ArgKind::Pointer(it) | ArgKind::HostPointer(it), Kind::Global | Kind::Constant) => it,
+            _ => return None,
+        };
+        let (name, rust_size) = (self.name, given.size);
+        let (size, align) = match (self.number, given.number) {
+            (Some(own), Some(given))
+                if own.to_string() == "uint8" && given.to_string() == "char8" =>
+            {
+                return Some(
+                    "`ocl`'s `Uint8` holds `i8`s by mistake; use a struct of `[u32; 8]`".into(),
+                );
+            }
+            (Some(number), Some(_)) => {
+                return self.layout.map(|_| format!("`{name}` is `{number}`"));
+            }
+            (Some(number), None) => (number.size(), number.size()),
+            (None, _) => self.layout?,
+        };
+        let cause = if given.number.is_some() {
+            "It needs a Rust struct with the same fields"
+        } else if align > given.align && size > rust_size {
+            "Most likely padding is missing: OpenCL aligns a vector to its size, and gives one of \
+             three the room of four. `oclkit::cl_struct!` lays a struct out for both"
+        } else {
+            "Most likely a field is missing or has another type, or `#[repr(C)]` is missing"
+        };
+        Some(format!(
+            "`{name}` has {size} bytes on the device, and the Rust type has {rust_size}. {cause}"
+        ))
     }
 }
 
-/// Asks the driver whether a struct or a typedef has the Rust type's size, by setting it to zeros.
-fn has_size(kernel: &Kernel, index: u32, kind: ArgKind, param: &Param) -> bool {
-    let size = match kind {
-        _ if param.kind != Kind::Value || Number::parse(&param.type_name).is_some() => return true,
-        ArgKind::Value(given) => given.size,
-        _ => return true,
+/// Where the compiler has not told a value's size, some drivers check it when it is set.
+fn driver_takes_size(kernel: &Kernel, index: u32, declared: &Declared, given: ArgKind) -> bool {
+    let is_unknown =
+        declared.kind == Kind::Value && declared.number.is_none() && declared.layout.is_none();
+    let (true, ArgKind::Value(RustType { size, .. })) = (is_unknown, given) else {
+        return true;
     };
     let zeros = vec![0u128; size.div_ceil(16).max(1)];
     // SAFETY: there are `size` bytes, and as a handle they are null.
@@ -80,15 +179,9 @@ fn has_size(kernel: &Kernel, index: u32, kind: ArgKind, param: &Param) -> bool {
 
 /// `&ocl::standard::Buffer<f32>` as `&Buffer<f32>`.
 fn without_paths(name: &str) -> String {
-    let (mut short, mut word) = (String::new(), 0);
-    for c in name.chars() {
-        match c {
-            ':' => short.truncate(word),
-            _ => short.push(c),
-        }
-        if !c.is_alphanumeric() && c != '_' {
-            word = short.len();
-        }
-    }
-    short
+    let is_separator = |c: char| !c.is_alphanumeric() && c != '_' && c != ':';
+    let pieces = name.split_inclusive(is_separator);
+    pieces
+        .filter_map(|piece| piece.rsplit("::").next())
+        .collect()
 }

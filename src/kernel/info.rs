@@ -17,6 +17,7 @@ use crate::sys::{self, kernel::Sizes};
 /// What all clones of a kernel share.
 pub(super) struct KernelInfo {
     pub signature: Signature,
+    pub is_spirv: bool,
     /// The default queue, and the limits on its device.
     pub queue: Queue,
     pub limits: Limits,
@@ -36,6 +37,7 @@ impl KernelInfo {
         Ok(Self {
             limits: Limits::new(kernel, &signature.name, device)?,
             signature,
+            is_spirv: false,
             queue: queue.clone(),
             program: sys::kernel::program(kernel).ok(),
             _registration: Registration::new(sys::kernel::context(kernel)?),

@@ -8,6 +8,7 @@ mod limits;
 mod list;
 mod range;
 mod sequence;
+mod structs;
 mod typed;
 mod types;
 
@@ -19,5 +20,6 @@ pub use launch::Launch;
 pub use list::ArgList;
 pub use range::{Dims, Range};
 pub use sequence::Sequence;
+pub use structs::{Aligned, Field, define_struct};
 pub use typed::Kernel;
 pub use types::Value;

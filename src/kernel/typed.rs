@@ -42,7 +42,8 @@ impl Program {
         let signature = self.signature(name)?;
         let (device, queue) = self.home()?;
         let core = self.create_kernel(name)?;
-        let info = KernelInfo::new(&core, signature, device, queue)?;
+        let mut info = KernelInfo::new(&core, signature, device, queue)?;
+        info.is_spirv = self.is_spirv();
         Kernel::checked(core, info)
     }
 

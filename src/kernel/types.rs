@@ -1,14 +1,15 @@
 //! OpenCL C's scalars and vectors, and the Rust types that stand for them.
 
 use std::any::TypeId;
+use std::fmt;
 
 use ocl::OclPrm;
 use ocl::prm::*;
 
-/// A type that is passed by value. Implement it for your `repr(C)` structs.
+/// A type that is passed by value.
 ///
-/// `ocl`'s vectors have the alignment of their items, so a struct that holds
-/// one needs explicit padding to match OpenCL's layout.
+/// [`cl_struct!`](crate::cl_struct) implements it. A `repr(C)` struct of your own can too, but
+/// must be padded by hand around a vector, which `ocl` aligns only like its items.
 pub trait Value: OclPrm {}
 
 /// A Rust type, as far as OpenCL can know it.
@@ -17,6 +18,7 @@ pub struct RustType {
     /// None for a struct or the like.
     pub(super) number: Option<Number>,
     pub(super) size: usize,
+    pub(super) align: usize,
 }
 
 /// A scalar, or a vector of them.
@@ -53,10 +55,25 @@ numbers! {
 
 impl RustType {
     pub(crate) fn of<T: 'static>() -> Self {
-        let row = NUMBERS.iter().find(|(id, ..)| id() == TypeId::of::<T>());
+        // By a mistake in `ocl`, its `Uint8` holds eight `i8`s.
+        let own = match TypeId::of::<T>() {
+            id if id == TypeId::of::<Uint8>() && size_of::<T>() == 8 => TypeId::of::<Char8>(),
+            id => id,
+        };
+        let row = NUMBERS.iter().find(|(id, ..)| id() == own);
         Self {
             number: row.map(|&(_, scalar, width)| Number { scalar, width }),
             size: size_of::<T>(),
+            align: align_of::<T>(),
+        }
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.width {
+            1 => f.write_str(self.scalar),
+            width => write!(f, "{}{width}", self.scalar),
         }
     }
 }
