@@ -1,0 +1,5 @@
+#include "near.h"
+#include "../lib/up.h"
+#include <top.h>
+#include "lib/up.h"
+kernel void k(global int *out) { *out = NEAR + UP + TOP; }

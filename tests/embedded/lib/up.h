@@ -1,0 +1,2 @@
+#pragma once
+enum { UP = 20 };
