@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use oclkit::ocl::ffi::{self, cl_command_queue, cl_kernel, cl_mem};
 use oclkit::ocl::{self, Buffer};
-use oclkit::{BufferExt, OpenCl, Sequence};
+use oclkit::{ArgList, BufferExt, OpenCl, Sequence};
 
 const SOURCE: &str = "
 kernel void saxpy(global float *z, global const float *x, global const float *y, float a)
@@ -28,7 +28,9 @@ fn race(cl: &OpenCl, case: &str, rounds: usize, count: usize, contestants: &mut 
             let start = Instant::now();
             contestants[at].1();
             times[at][0].push(start.elapsed());
-            cl.queue().finish().unwrap();
+            // `clFinish` can return early on rusticl 22.3.
+            let marker = cl.queue().enqueue_marker::<&ocl::Event>(None);
+            marker.unwrap().wait_for().unwrap();
             times[at][1].push(start.elapsed());
         }
     }
@@ -67,6 +69,10 @@ unsafe fn launches(cl: &OpenCl, peer: &libloading::Library) -> Result<()> {
         cl.upload(&[3.0; 64])?,
     );
     let mut ours = program.kernel::<Saxpy>("saxpy")?;
+    let (mut swapping, mut chosen) = (ours.try_clone()?, ours.try_clone()?);
+    let (mut listed, mut list) = (program.kernel::<ArgList>("saxpy")?, ArgList::new());
+    list.push(&z).push(&x).push(&y).push(2f32);
+    let outputs = [z.clone(), cl.zeros(64)?];
     let mut builder = ocl::Kernel::builder();
     builder
         .program(program.as_ocl()?)
@@ -119,6 +125,17 @@ unsafe fn launches(cl: &OpenCl, peer: &libloading::Library) -> Result<()> {
                 ("raw", &mut || (0..BATCH).for_each(|_| raw())),
                 ("oclkit", &mut || {
                     (0..BATCH).for_each(|_| ours.launch(64, (&z, &x, &y, 2.0)).unwrap())
+                }),
+                ("oclkit, swapping buffers", &mut || {
+                    let outputs = outputs.iter().cycle().take(BATCH);
+                    outputs.for_each(|z| swapping.launch(64, (z, &x, &y, 2.0)).unwrap())
+                }),
+                ("oclkit, on a chosen queue", &mut || {
+                    (0..BATCH)
+                        .for_each(|_| chosen.on(cl.queue()).launch(64, (&z, &x, &y, 2.0)).unwrap())
+                }),
+                ("oclkit, a list", &mut || {
+                    (0..BATCH).for_each(|_| listed.launch(64, &list).unwrap())
                 }),
                 ("oclkit, replays of 20", &mut || {
                     (0..BATCH / 20).for_each(|_| sequence.replay().unwrap())

@@ -6,7 +6,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
 
 use oclkit::ocl::Buffer;
-use oclkit::{Local, Range};
+use oclkit::{ArgList, Local, QueueOptions, Range, Sequence};
 
 thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
 
@@ -51,5 +51,34 @@ fn launches_allocate_nothing() {
         }
     }
     assert!(before > 0 && ALLOCATIONS.get() == before);
-    cl.queue().finish().unwrap();
+    cl.finish().unwrap();
+}
+
+#[test]
+fn lists_replays_and_other_queues_allocate_nothing() {
+    let sandbox = common::Sandbox::new();
+    let cl = sandbox.cl();
+    let source = "kernel void k(global int *x, int z) { x[get_global_id(0)] = z; }";
+    let program = cl.program().source("k.cl", source).build().unwrap();
+    let mut kernel = program.kernel::<ArgList>("k").unwrap();
+    let other = cl.new_queue(cl.device(), QueueOptions::new()).unwrap();
+    let (x, mut args) = (cl.zeros::<i32>(8).unwrap(), ArgList::new());
+    args.push(&x).push(1);
+    let mut sequence = Sequence::new(cl.queue());
+    sequence.push(&kernel, 8, &args).unwrap();
+    let mut before = 0;
+    for round in 0..10 {
+        // The first round checks the list and records the sequence.
+        if round == 1 {
+            before = ALLOCATIONS.get();
+        }
+        // SAFETY: each work-item writes its own item.
+        unsafe {
+            kernel.launch(8, &args).unwrap();
+            kernel.on(&other).launch(8, &args).unwrap();
+            sequence.replay().unwrap();
+        }
+    }
+    assert_eq!(ALLOCATIONS.get(), before);
+    cl.finish().unwrap();
 }

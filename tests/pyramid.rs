@@ -4,6 +4,7 @@
 #![cfg(feature = "pyramid")]
 
 mod common;
+mod queue_support;
 
 use common::assert_has;
 use fastrand::Rng;
@@ -282,8 +283,7 @@ fn an_update_is_a_snapshot_that_replaces_the_last() {
 fn large_masks_stay_in_order_on_an_out_of_order_queue() {
     let queue = QueueOptions::new().out_of_order();
     let cl = OpenCl::builder().queue(queue).build();
-    let have = ["pocl", "intel", "nvidia"];
-    if let Some(cl) = common::on_drivers(&OpenCl::new().unwrap(), &have, cl) {
+    if let Some(cl) = queue_support::unless_old_rusticl(&OpenCl::new().unwrap(), cl) {
         let mut rig = Rig::on(cl);
         for _ in 0..5 {
             let values = rig.values(9 * TILE, 1);
