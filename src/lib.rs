@@ -57,6 +57,7 @@ mod worker;
 mod memory;
 mod program;
 
+mod embed;
 mod kernel;
 
 #[cfg(feature = "pyramid")]
@@ -77,6 +78,7 @@ pub mod gl;
 #[doc = include_str!("../docs/dumps.md")]
 #[doc = include_str!("../docs/gl.md")]
 #[doc = include_str!("../docs/kernels.md")]
+#[doc = include_str!("../docs/migrating.md")]
 #[doc = include_str!("../docs/pyramids.md")]
 struct Docs;
 
@@ -90,6 +92,13 @@ pub mod internal {
     pub use crate::vendor::damaged_driver_files;
 }
 
+/// What the crate's macros expand to.
+#[doc(hidden)]
+pub mod macro_support {
+    pub use crate::kernel::define_struct;
+    pub use include_dir;
+}
+
 pub use ocl;
 
 pub use cache::{Cache, CacheEntry, CacheMode, Removed};
@@ -98,9 +107,11 @@ pub use context::{DeviceQueue, Level, OpenCl, OpenClBuilder, QueueOptions, Timin
 pub use context::{best_device, best_platform, create_context};
 pub use device::{Device, DeviceType, Selector, Want, devices};
 pub use dump::{Disassembler, Dump, DumpOptions, KernelDump, disassemblers};
+pub use embed::Embedded;
 pub use error::{BuildError, Diagnostic, Error, ErrorCode, Result, Severity};
 #[cfg(feature = "gl")]
 pub use gl::create_gl_context;
+pub use kernel::{Aligned, Field};
 pub use kernel::{
     Arg, ArgList, Args, Dims, Kernel, Launch, Local, Range, Sequence, Value, WorkGroup,
 };

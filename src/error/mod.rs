@@ -108,7 +108,7 @@ pub enum Error {
         given: usize,
     },
     /// A kernel takes another type of argument.
-    #[error("argument {index} of kernel `{kernel}` is `{declared}`, but `{given}` is given")]
+    #[error("argument {index} of kernel `{kernel}` is `{declared}`, but `{given}` is given{}", explanation.as_ref().map(|it| format!(": {it}")).unwrap_or_default())]
     ArgumentType {
         /// The kernel's name.
         kernel: String,
@@ -118,6 +118,8 @@ pub enum Error {
         declared: String,
         /// The Rust type.
         given: String,
+        /// What a typedef stands for, or both sizes and why they may differ.
+        explanation: Option<String>,
     },
     /// A setting, option, length or range is wrong.
     #[error("{0}")]
