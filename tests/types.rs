@@ -154,7 +154,6 @@ fn takers<A: Args>(program: &Program) -> String {
 }
 
 #[test]
-#[ignore = "needs the types that the compiler resolves"]
 fn typedefs_resolve_and_structs_have_their_size_on_a_hit_too() {
     let sandbox = Sandbox::new();
     let cl = sandbox.cl();

@@ -73,7 +73,8 @@ impl Steps<'_> {
             return self.compile_and_link();
         }
         let is_compiled = matches!(job.input, Input::Source { .. } | Input::Spirv { .. });
-        if is_compiled && job.output > Output::Program && self.bitcode_reader().is_some() {
+        let prefers_bitcode = self.device.workarounds.binary_is_slow_to_get.is_some();
+        if is_compiled && prefers_bitcode && job.output > Output::Program {
             let object = self.compile(Stop::AtObject);
             match object.and_then(|object| self.link(vec![object])) {
                 Ok(built) => return Ok(built),
@@ -235,11 +236,6 @@ impl Steps<'_> {
         Ok((self.conclude(result, &log)?, None))
     }
 
-    fn bitcode_reader(&self) -> Option<fn(&[u8]) -> Option<&[u8]>> {
-        let reader = self.device.workarounds.binary_is_slow_to_get;
-        reader.filter(|_| self.job.target == Target::Executable)
-    }
-
     /// Builds the objects' bitcode as a hit will, so that both use the same files in the
     /// driver's own cache.
     fn finish_from_bitcode(
@@ -248,7 +244,9 @@ impl Steps<'_> {
     ) -> Result<(Program, Option<Vec<u8>>), Failure> {
         let (job, device) = (self.job, self.device.handle);
         let missing = || Error::Driver("the driver gives out no bitcode".into());
-        let read = self.bitcode_reader().ok_or_else(missing)?;
+        let read = (self.device.workarounds.binary_is_slow_to_get)
+            .filter(|_| job.target == Target::Executable)
+            .ok_or_else(missing)?;
         let archive = match objects {
             [only] => api::binary(only, device)?,
             _ => {

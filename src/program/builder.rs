@@ -208,7 +208,7 @@ impl ProgramBuilder {
     fn object(&self, target: Target) -> Result<Object> {
         let obtain = |request| {
             let build = obtain::obtain(&self.cl, &request, Usage::Binaries, Place::ANYWHERE)?;
-            let Code::InMemory(binaries) = build.code else {
+            let Code::Binaries(binaries) = build.code else {
                 unreachable!("binaries were asked for");
             };
             Ok(Arc::new(Linked {

@@ -7,9 +7,10 @@ use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use memchr::memmem;
 
 use super::load;
-use super::obtain::Build;
+use super::obtain::{self, Build, Place};
 use super::request::Request;
 use super::status::CacheStatus;
+use super::types;
 use crate::context::OpenCl;
 use crate::device::Device;
 use crate::error::{Diagnostic, Error, Result};
@@ -125,15 +126,18 @@ impl Program {
 
     /// What a kernel takes, under its name in the source.
     pub(crate) fn signature(&self, name: &str) -> Result<Signature> {
-        let (kernel, builds) = (self.find(name)?, self.builds());
-        let mut signatures = builds[0].metadata.kernels.iter();
-        let signature = signatures.find(|signature| signature.name == kernel.in_driver);
+        let (kernel, mut builds) = (self.find(name)?, self.builds());
+        let (cl, request, metadata) = (&self.0.cl, &self.0.requests[0], &mut builds[0].metadata);
+        let index = (metadata.kernels.iter())
+            .position(|signature| signature.name == kernel.in_driver)
+            .ok_or_else(|| self.no_kernel(name))?;
+        if !metadata.types_resolved && types::has_questions(&metadata.kernels[index]) {
+            obtain::resolve_types(cl, request, metadata, Place::ANYWHERE);
+            obtain::update(cl, request, metadata);
+        }
         Ok(Signature {
             name: kernel.in_source.clone(),
-            params: signature
-                .ok_or_else(|| self.no_kernel(name))?
-                .params
-                .clone(),
+            params: metadata.kernels[index].params.clone(),
         })
     }
 

@@ -22,7 +22,7 @@ pub(super) fn load(cl: &OpenCl, requests: &[Request], builds: &mut [Build]) -> R
     let (name, usage) = (&requests[0].name, usage(requests));
     for (request, build) in requests.iter().zip(&mut *builds) {
         // The entry may have been evicted, or be damaged beyond its index.
-        if let Code::InCache = build.code {
+        if let Code::Stored = build.code {
             *build = obtain::obtain(cl, request, usage, Place::ANYWHERE)?;
         }
     }
@@ -42,7 +42,7 @@ pub(super) fn load(cl: &OpenCl, requests: &[Request], builds: &mut [Build]) -> R
     }
     let program = loaded?;
     for build in builds {
-        build.code = Code::InDriver(program.clone());
+        build.code = Code::Loaded(program.clone());
     }
     Ok(program)
 }
@@ -51,9 +51,9 @@ fn attempt(cl: &OpenCl, requests: &[Request], builds: &[Build]) -> Result<Progra
     let mut stored = Vec::new();
     for build in builds {
         match &build.code {
-            Code::InDriver(program) => return Ok(program.clone()),
-            Code::InMemory(binaries) => stored.push(binaries),
-            Code::InCache => unreachable!("`load` has read the binaries"),
+            Code::Loaded(program) => return Ok(program.clone()),
+            Code::Binaries(binaries) => stored.push(binaries),
+            Code::Stored => unreachable!("`load` has read the binaries"),
         }
     }
     if let Input::BuiltIn(names) = &requests[0].precompiled {
@@ -83,7 +83,7 @@ fn attempt(cl: &OpenCl, requests: &[Request], builds: &[Build]) -> Result<Progra
 fn drop_native_forms(cl: &OpenCl, requests: &[Request], builds: &mut [Build]) -> bool {
     let mut dropped = false;
     for (request, build) in requests.iter().zip(builds) {
-        if let Code::InMemory(binaries) = &mut build.code
+        if let Code::Binaries(binaries) = &mut build.code
             && binaries.native.take().is_some()
         {
             dropped = true;

@@ -16,6 +16,7 @@ mod pending;
 mod queue;
 mod request;
 mod status;
+mod types;
 
 pub use batch::Batch;
 pub use builder::ProgramBuilder;

@@ -1,11 +1,13 @@
 //! Gets one device's build: from the cache, or else from the compiler and into the cache.
 
+use std::cell::Cell;
 use std::sync::atomic::AtomicBool;
 
 use ocl::core::Program;
 
 use super::request::Request;
 use super::status::CacheStatus;
+use super::types;
 use crate::cache::{Binaries, CacheMode, Claim, Entry, Metadata};
 use crate::compiler::{self, Artifacts, Failure, Input, Job, Output};
 use crate::context::OpenCl;
@@ -24,10 +26,11 @@ pub(super) struct Build {
 /// Where a build's code is.
 pub(super) enum Code {
     /// In the cache. A hit reads it only when a kernel is wanted.
-    InCache,
-    InMemory(Binaries),
+    Stored,
+    /// In memory.
+    Binaries(Binaries),
     /// In a program of the driver's.
-    InDriver(Program),
+    Loaded(Program),
 }
 
 /// How the caller will use the code.
@@ -58,7 +61,7 @@ impl Place<'static> {
 /// The build if the cache has it, with only the entry's index read.
 pub(super) fn look_up(cl: &OpenCl, request: &Request) -> Option<Build> {
     let index = cl.cache().peek(request.key.as_ref().ok()?)?;
-    is_enough(cl, request, index.has_native()).then(|| Build::hit(index.metadata, Code::InCache))
+    is_enough(cl, request, index.has_native()).then(|| Build::hit(index.metadata, Code::Stored))
 }
 
 /// The build with its code read or compiled.
@@ -88,7 +91,7 @@ pub(super) fn claim<'a>(cl: &'a OpenCl, request: &Request) -> Result<Claim<'a>, 
 fn read(cl: &OpenCl, request: &Request) -> Option<Build> {
     let Entry { metadata, binaries } = cl.cache().get(request.key.as_ref().ok()?)?;
     is_enough(cl, request, binaries.native.is_some())
-        .then(|| Build::hit(metadata, Code::InMemory(binaries)))
+        .then(|| Build::hit(metadata, Code::Binaries(binaries)))
 }
 
 /// Whether an entry will do. One without the native form will, if none could be stored.
@@ -114,21 +117,26 @@ fn compile_and_store(
     if let Some(reason) = compiled.no_native {
         log::warn!("{} has no native form: {reason}", request.name);
     }
-    let metadata = Metadata {
+    let mut metadata = Metadata {
         program: request.file_name().into(),
         device: request.device.name.clone(),
         log: compiled.log,
         kernels: compiled.kernels,
-        ..Metadata::default()
+        defines: request.unit.iter().map(|u| u.describe_defines()).collect(),
+        types_resolved: false,
     };
+    // Otherwise it is put off until a typed kernel needs it.
+    if will_store() {
+        resolve_types(cl, request, &mut metadata, place);
+    }
     let uncached = store(request, claim, &metadata, &compiled.binaries).err();
     if let Some(reason) = &uncached {
         log::info!("{} is not cached: {reason}", request.name);
     }
     Ok(Build {
         code: match program.filter(|_| usage == Usage::Alone) {
-            Some(program) => Code::InDriver(program),
-            None => Code::InMemory(compiled.binaries.map_err(Error::Driver)?),
+            Some(program) => Code::Loaded(program),
+            None => Code::Binaries(compiled.binaries.map_err(Error::Driver)?),
         },
         status: match request.uncached_reason().is_none() && cl.cache().usable().is_ok() {
             true => CacheStatus::Miss,
@@ -177,6 +185,32 @@ pub(super) fn run(
     }
     let (program, artifacts) = compiler::run(cl.context(), &request.device, &job)?;
     Ok((Some(program), artifacts))
+}
+
+/// Asks the compiler about the kernels' argument types. What it does not tell stays unchecked.
+pub(super) fn resolve_types(cl: &OpenCl, request: &Request, metadata: &mut Metadata, place: Place) {
+    let (mut stages, interrupted) = (Vec::new(), Cell::new(false));
+    let compile = |job| match run(cl, request, job, place) {
+        Ok((_, artifacts)) => Some(artifacts.kernels),
+        Err(failure) => {
+            interrupted.set(matches!(failure, Failure::Cancelled));
+            None
+        }
+    };
+    if metadata.kernels.iter().any(types::has_questions) {
+        let Ok(job) = request.job(Output::Program, &mut stages) else {
+            return;
+        };
+        types::resolve(&job, &mut metadata.kernels, &compile);
+    }
+    metadata.types_resolved = !interrupted.get();
+}
+
+/// Replaces the metadata of an entry, if it is still there and can be written.
+pub(super) fn update(cl: &OpenCl, request: &Request, metadata: &Metadata) -> Option<()> {
+    let claim = claim(cl, request).ok()?;
+    let entry = cl.cache().get(request.key.as_ref().ok()?)?;
+    store(request, &Ok(claim), metadata, &Ok(entry.binaries)).ok()
 }
 
 /// Stores the entry, or says why not.

@@ -158,9 +158,7 @@ fn max_slots(cl: &OpenCl) -> usize {
 
 /// A rough guess from the size of the source, which is the only sign that there is.
 fn estimate_time(request: &Request) -> Duration {
-    let texts = request.unit.iter().map(|unit| unit.expanded());
-    let texts = texts.flat_map(|texts| texts.headers.into_iter().chain([texts.main]));
-    let bytes: usize = texts.map(|text| text.bytes.len()).sum();
+    let bytes = request.unit.as_ref().map_or(0, |unit| unit.size());
     Duration::from_millis(40) + Duration::from_micros(5 * bytes as u64)
 }
 

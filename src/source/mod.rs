@@ -20,6 +20,7 @@ mod load;
 mod log;
 mod macros;
 mod options;
+mod outline;
 mod predict;
 mod runaway;
 mod scan;
@@ -34,6 +35,7 @@ mod unit;
 pub use define::{DefineValue, Quoted};
 pub(crate) use input::{Root, Sources};
 pub(crate) use options::Options;
+pub(crate) use outline::without_bodies;
 pub(crate) use stage::Stage;
 pub(crate) use unit::Unit;
 
