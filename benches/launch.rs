@@ -22,7 +22,9 @@ type Contestant<'a> = (&'a str, &'a mut dyn FnMut());
 fn race(cl: &OpenCl, case: &str, rounds: usize, count: usize, contestants: &mut [Contestant]) {
     let mut times = vec![[Vec::new(), Vec::new()]; contestants.len()];
     let (mut order, mut random) = (Vec::from_iter(0..times.len()), fastrand::Rng::with_seed(1));
-    for _ in 0..rounds {
+    // rusticl would take minutes over all the rounds.
+    let began = Instant::now();
+    for _ in (0..rounds).take_while(|_| began.elapsed().as_secs() < 15) {
         random.shuffle(&mut order);
         for &at in &order {
             let start = Instant::now();
@@ -34,8 +36,9 @@ fn race(cl: &OpenCl, case: &str, rounds: usize, count: usize, contestants: &mut 
             times[at][1].push(start.elapsed());
         }
     }
+    let middle = times[0][0].len() / 2;
     let medians = times.into_iter().map(|pair| {
-        pair.map(|mut all| all.select_nth_unstable(rounds / 2).1.as_nanos() as f64 / count as f64)
+        pair.map(|mut all| all.select_nth_unstable(middle).1.as_nanos() as f64 / count as f64)
     });
     let medians: Vec<_> = medians.collect();
     for ((name, _), [host, done]) in contestants.iter().zip(&medians) {

@@ -167,8 +167,8 @@ impl Pyramid {
         self.total.take();
         let (queue, levels, layout) = (&self.queue, &mut self.levels, self.layout);
         let (tiles, one) = ((layout.nodes, layout.fan), (1, layout.fan));
-        // SAFETY: the input has the source_type that the kernels were built for, and the layout
-        // gives them its size and that of the levels.
+        // SAFETY: the input has the type and size that the kernels were built for, and the
+        // layout gives them its size and that of the levels.
         unsafe {
             queue.run(&mut self.pack, tiles, (memory, levels, layout), None)?;
             queue.run(
