@@ -139,7 +139,7 @@ fn takers<A: Args>(program: &Program) -> String {
 
 #[test]
 fn wrong_arguments_are_refused_on_a_hit_too() {
-    twice(|cl, program| {
+    twice(|_, program| {
         assert_eq!(takers::<(f32,)>(program), "scalar");
         assert_eq!(takers::<(Float4,)>(program), "vector");
         assert_eq!(takers::<(i32,)>(program) + &takers::<(Int4,)>(program), "");
@@ -154,11 +154,7 @@ fn wrong_arguments_are_refused_on_a_hit_too() {
         assert_eq!(takers::<(Local<f32>,)>(program), "");
         assert_eq!(takers::<(&Image<u8>,)>(program), "picture");
         assert_eq!(takers::<(&Sampler,)>(program), "samples");
-        // PoCL does not tell a struct's size.
-        assert_eq!(
-            takers::<(Point,)>(program),
-            if driver(cl) == "pocl" { "pair" } else { "" }
-        );
+        assert_eq!(takers::<(Point,)>(program), "");
 
         let wrong = program
             .kernel::<(&Buffer<i32>, i32, &mut Buffer<f32>)>("update")
