@@ -285,6 +285,12 @@ fn the_working_folder_is_never_read_unhashed() {
     sandbox.write("src/k.cl", "#include \"v.h\"");
     let errors = stderr(1, &mut sandbox.oclkit(&["build", "src/k.cl"]));
     assert_has(errors, &["error: 'v.h' file not found"]);
+    sandbox.write("src/k.cl", "#include \"nowhere.h\"");
+    let errors = stderr(1, &mut sandbox.oclkit(&["build", "src/k.cl"]));
+    assert_has(
+        errors,
+        &["\nsrc/k.cl:1:", "error: 'nowhere.h' file not found"],
+    );
 }
 
 #[test]

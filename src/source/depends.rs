@@ -163,7 +163,7 @@ impl Walk {
             Err(error) => return Err(error),
             Ok(found) if found.is_dir() => self.visit_folder(path, depth)?,
             Ok(found) if found.is_file() && found.len() <= MAX_BYTES as u64 => {
-                let bytes = read(path)?;
+                let (bytes, _) = read(path)?;
                 let has = |name: &&str| memmem::find(&bytes, name.as_bytes()).is_some();
                 self.mentions_clock |= CLOCK_MACROS.iter().any(has);
                 self.bytes += bytes.len();

@@ -220,23 +220,23 @@ impl<'a> Writer<'a> {
         Some(false)
     }
 
-    fn choose(&mut self, candidates: &[(Vec<u8>, Target)]) -> Option<()> {
+    fn choose(&mut self, candidates: &[(String, Target)]) -> Option<()> {
         let undecided = format!("#error {UNDECIDED}");
         match candidates {
             [] => self.out.line(undecided),
             // Outside a branch of ours, the file counts as read, and is not pasted again.
             [(condition, target)] => {
-                self.out.line([b"#if !(", &condition[..], b")"].concat());
-                self.out.line(undecided + "\n#endif");
+                self.out
+                    .line(format!("#if !({condition})\n{undecided}\n#endif"));
                 self.include(b"\n", target)?;
             }
             _ => {
-                let (count, mut keyword) = (self.read_order.len(), "#if ");
+                let (count, mut keyword) = (self.read_order.len(), "#if");
                 for (condition, target) in candidates {
-                    self.out.line([keyword.as_bytes(), condition].concat());
+                    self.out.line(format!("{keyword} {condition}"));
                     self.include(b"\n", target)?;
                     self.forget_since(count);
-                    keyword = "#elif ";
+                    keyword = "#elif";
                 }
                 self.out.line(format!("#else\n{undecided}\n#endif"));
             }

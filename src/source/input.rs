@@ -41,21 +41,22 @@ pub(crate) enum Root {
 impl Sources {
     /// Reads a source, which may be a pipe such as `/dev/stdin`.
     pub(super) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
-        if path.is_file() {
-            return read(path);
+        if let Some(bytes) = lock(&self.pipes).get(path) {
+            return Ok(bytes.clone());
         }
-        let mut pipes = lock(&self.pipes);
-        if !pipes.contains_key(path) {
-            pipes.insert(path.into(), read(path)?);
+        let (bytes, is_file) = read(path)?;
+        if !is_file {
+            lock(&self.pipes).insert(path.into(), bytes.clone());
         }
-        Ok(pipes[path].clone())
+        Ok(bytes)
     }
 }
 
-/// Reads a file, but at most one byte more than the limit.
-pub(super) fn read(path: &Path) -> io::Result<Vec<u8>> {
+/// Reads at most one byte more than the limit. Also says whether it was an ordinary file.
+pub(super) fn read(path: &Path) -> io::Result<(Vec<u8>, bool)> {
     let (file, most) = (File::open(path)?, MAX_BYTES as u64 + 1);
-    let mut bytes = Vec::with_capacity(file.metadata()?.len().min(most) as usize + 2);
+    let metadata = file.metadata()?;
+    let mut bytes = Vec::with_capacity(metadata.len().min(most) as usize + 2);
     file.take(most).read_to_end(&mut bytes)?;
-    Ok(bytes)
+    Ok((bytes, metadata.is_file()))
 }

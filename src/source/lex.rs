@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use memchr::{memchr, memchr2, memchr3, memmem};
+use memchr::{memchr, memchr2, memchr3, memmem, memrchr};
 
 /// A line with its continuations joined and its comments turned into spaces.
 pub(super) struct Line<'a> {
@@ -39,6 +39,17 @@ impl<'a> Lexer<'a> {
 
     pub fn is_done(&self) -> bool {
         self.offset == self.text.len()
+    }
+
+    /// Passes quickly over whole lines that have no directive, comment, literal or continuation,
+    /// as most lines do. Returns them.
+    pub fn simple_lines(&mut self) -> &'a [u8] {
+        let rest = &self.text[self.offset..];
+        let simple = &rest[..span_without(rest, b"#%\\/\"'\x0b")];
+        let lines = &simple[..memrchr(b'\n', simple).map_or(0, |last| last + 1)];
+        self.code.extend_from_slice(lines);
+        self.offset += lines.len();
+        lines
     }
 
     pub fn line(&mut self) -> Line<'_> {
@@ -95,8 +106,7 @@ impl<'a> Lexer<'a> {
     fn rest_of_line(&mut self) {
         loop {
             let rest = &self.text[self.offset..];
-            let plain = rest.iter().position(|&byte| SPECIAL[usize::from(byte)]);
-            let plain = &rest[..plain.unwrap_or(rest.len())];
+            let plain = &rest[..span_without(rest, b"\n\\/\"'\x0b")];
             self.code.extend_from_slice(plain);
             self.offset += plain.len();
             if self.peek() == Some(b'/') && self.skip_comment() {
@@ -193,14 +203,20 @@ impl<'a> Lexer<'a> {
     }
 }
 
-/// The bytes at which a line cannot simply be copied.
-const SPECIAL: [bool; 256] = {
-    let (mut table, mut bytes) = ([false; 256], b"\n\\/\"'\x0b".as_slice());
-    while let [byte, rest @ ..] = bytes {
-        (table[*byte as usize], bytes) = (true, rest);
-    }
-    table
-};
+/// How many bytes come before the first of the `stops`.
+#[inline]
+fn span_without<const N: usize>(text: &[u8], stops: &[u8; N]) -> usize {
+    // With no early exit inside a chunk, the compiler tests all its bytes at once.
+    let is_stop = |byte: &u8| stops.iter().fold(false, |any, stop| any | (stop == byte));
+    let has_stop = |chunk: &[u8; 16]| chunk.iter().fold(false, |any, byte| any | is_stop(byte));
+    let chunks = text.as_chunks().0.iter();
+    let clear = 16 * chunks.take_while(|chunk| !has_stop(chunk)).count();
+    clear
+        + text[clear..]
+            .iter()
+            .take_while(|byte| !is_stop(byte))
+            .count()
+}
 
 fn is_blank(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\x0b' | b'\x0c')

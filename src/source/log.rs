@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::input::{Sources, read};
-use super::search::file_name;
+use super::search::{Place, file_name};
 use super::text::{LineMap, Texts};
 use super::tree::Tree;
 use crate::error::{Diagnostic, Severity};
@@ -78,7 +78,14 @@ pub(super) fn locate(
     tree: &Tree,
     texts: &Texts,
 ) {
-    let files: HashMap<_, _> = tree.files.iter().map(|file| (&*file.name, file)).collect();
+    // A log has the names from our `#line`, or absolute paths if the compiler read the files.
+    let mut files = HashMap::new();
+    for file in &tree.files {
+        if let Place::Disk(path) = &file.found.place {
+            files.extend(std::path::absolute(path).map(|path| (path.display().to_string(), file)));
+        }
+        files.insert(file.name.clone(), file);
+    }
     let given: HashMap<_, _> = (texts.headers.iter().map(|text| (&*text.name, &text.lines)))
         .chain([(MAIN_TEXT, &texts.main.lines)])
         .collect();
@@ -89,14 +96,14 @@ pub(super) fn locate(
             (diagnostic.file, diagnostic.line) = (file.into(), line);
         }
         let name = &diagnostic.file;
-        let file = files.get(&**name);
+        let file = files.get(name);
         let lines = lines.entry(name.clone()).or_insert_with(|| {
             let header = sources.headers.iter().find(|(own, _)| own == name);
             match (file, header, Path::new(name)) {
                 (Some(file), ..) => split_lines(&file.text),
                 // The compiler has opened the others by itself.
                 (_, Some((_, text)), _) => split_lines(text),
-                (.., path) if path.is_file() => split_lines(&read(path).unwrap_or_default()),
+                (.., path) if path.is_file() => split_lines(&read(path).unwrap_or_default().0),
                 _ => Vec::new(),
             }
         });

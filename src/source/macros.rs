@@ -113,7 +113,7 @@ struct Macro {
 
 impl Macro {
     fn parse(definition: &Definition) -> Option<Self> {
-        let mut body = token::split(&definition.text).split_off(1);
+        let mut body: Vec<_> = token::split(&definition.text).skip(1).collect();
         for token in &mut body {
             token.in_path = definition.is_path;
         }
@@ -276,7 +276,7 @@ impl<'a> Expander<'a> {
                     .extend(tokens.drain(..tokens.len().min(1)).flat_map(|t| t.text));
                 self.macros.spend(left.text.len())?;
                 // After a comma, `##` is an extension that may remove it.
-                if left.is(",") || token::split(&left.text).len() != 1 {
+                if left.is(",") || token::split(&left.text).count() != 1 {
                     return None;
                 }
             } else {

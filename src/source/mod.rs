@@ -4,7 +4,7 @@
 //! we cannot know. A [`Unit`] goes through these steps:
 //!
 //! 1. [`load`] reads every file that any branch could include.
-//! 2. [`predict`] adds the files that macros may name, under conditions for the compiler to test.
+//! 2. [`resolve`] adds the files that macros may name, under conditions for the compiler to test.
 //! 3. [`expand`] pastes them into one text, whose hash is the digest.
 //! 4. [`seal`] makes it an error for the compiler to read any other file, or the clock.
 //!
@@ -14,6 +14,7 @@
 mod define;
 mod depends;
 mod expand;
+mod has_include;
 mod input;
 mod lex;
 mod load;
@@ -22,6 +23,7 @@ mod macros;
 mod options;
 mod outline;
 mod predict;
+mod resolve;
 mod runaway;
 mod scan;
 mod seal;

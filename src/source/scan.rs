@@ -103,6 +103,7 @@ impl Scan {
 pub(super) fn scan(text: &[u8]) -> Scan {
     let (mut scanner, mut lexer) = (Scanner::default(), Lexer::new(text));
     while !lexer.is_done() {
+        scanner.lines += usize::from(!lexer.simple_lines().trim_ascii().is_empty());
         let (start, code_start, depth) = (lexer.offset, lexer.code.len(), scanner.depth);
         let Some(kind) = scanner.line(lexer.line()) else {
             continue;
@@ -139,7 +140,7 @@ pub(super) fn scan(text: &[u8]) -> Scan {
 struct Scanner {
     scan: Scan,
     depth: usize,
-    /// How many lines were not blank.
+    /// How many lines were not blank, where a run of simple ones counts as one.
     lines: usize,
     /// The `X` of an `#ifndef X` on the first line.
     tested: Option<Vec<u8>>,

@@ -9,9 +9,9 @@ use std::path::Path;
 use memchr::memmem;
 
 use super::expand::{INPUT_HEADER, error_line};
+use super::has_include::found_macro;
 use super::lex::continuation;
 use super::load::not_found;
-use super::predict::found_macro;
 use super::scan::CLOCK_MACROS;
 use super::search::{COMPILER_HEADERS, is_compiler_header, path_of};
 use super::text::{Text, Texts};
@@ -32,11 +32,12 @@ pub(super) fn against_files(texts: &mut Texts, tree: &Tree, tag: &str) -> Vec<u8
         has_compiler_header |= include_compiler_headers(text);
     }
     let mut lines = Vec::new();
-    // Some compilers search the working folder. They are not asked about a name that is there.
-    for name in tree.absent.iter().filter(|name| !path_of(name).exists()) {
-        let value = match is_compiler_header(name) {
-            true => "1".into(),
-            false => tripwire(UNDECIDED),
+    for name in &tree.absent {
+        // Some compilers search the working folder, so their answer for a name there is no use.
+        let value = match (is_compiler_header(name), path_of(name).exists()) {
+            (true, false) => "1".into(),
+            (false, true) => continue,
+            _ => tripwire(UNDECIDED),
         };
         let define = format!(">)\n#define {} {value}\n#endif\n", found_macro(name));
         lines.extend([b"#if __has_include(<", &name[..], define.as_bytes()].concat());

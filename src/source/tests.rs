@@ -375,3 +375,48 @@ fn one_text_and_the_defines_for_the_command() {
     assert!(text.contains("#include <stddef.h>\n") && text.contains("int pasted;"));
     assert!(in_memory("#include NAME", []).unwrap().one_text().is_err());
 }
+
+/// `scripts/test-real-code` runs this.
+#[test]
+#[ignore = "needs Debian's hashcat-data"]
+fn every_hashcat_program_has_a_key() {
+    let root = std::env::var_os("REAL_CODE").expect("REAL_CODE names the packages' folder");
+    let folder = Path::new(&root).join("hashcat-data/usr/share/hashcat/OpenCL");
+    let paths = folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let mut files: Vec<_> = paths
+        .filter(|path| !search::file_name(path).starts_with("inc_"))
+        .collect();
+    files.sort();
+    let step = std::env::var_os("SAMPLE").map_or(1, |_| 100);
+    let mut times = Vec::new();
+    for file in files.iter().step_by(step) {
+        let mut sources = Sources::default();
+        sources.roots.push(Root::File(file.clone()));
+        let options = "-D KERNEL_STATIC -D XM2S(x)=#x -D M2S(x)=XM2S(x)";
+        Options::default().parse(options, &mut sources).unwrap();
+        let path = folder.to_str().unwrap();
+        sources.defines.set("INCLUDE_PATH", Some(path.into()));
+
+        let start = std::time::Instant::now();
+        let unit = Unit::new(sources.clone(), None).unwrap();
+        times.push(start.elapsed());
+        assert!(unit.digest.is_ok(), "{file:?}");
+        let text = unit.one_text().unwrap();
+        assert_eq!(
+            memchr::memmem::find(&text, path.as_bytes()),
+            None,
+            "{file:?}"
+        );
+        let tree = resolve::load(&sources).unwrap();
+        let mut edits = tree.files.iter().flat_map(|file| file.edits.values());
+        assert!(!edits.any(tree::Edit::is_undecided), "{file:?}");
+    }
+    times.sort();
+    let (count, median, most) = (times.len(), times[times.len() / 2], times[times.len() - 1]);
+    println!(
+        "hashcat: {count} programs have a key, in {median:.1?} (median) and {most:.1?} (most)"
+    );
+}

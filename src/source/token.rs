@@ -30,17 +30,16 @@ impl Token {
 }
 
 /// Splits a line that has no comments. Most operators become one token for each character.
-pub(super) fn split(mut line: &[u8]) -> Vec<Token> {
-    let mut tokens = Vec::new();
-    while let start @ [_, ..] = line.trim_ascii_start() {
-        let (text, rest) = start.split_at(length(start));
-        tokens.push(Token {
-            spaced: start.len() < line.len(),
+pub(super) fn split(mut line: &[u8]) -> impl Iterator<Item = Token> {
+    std::iter::from_fn(move || {
+        let start = Some(line.trim_ascii_start()).filter(|start| !start.is_empty())?;
+        let (spaced, text) = (start.len() < line.len(), &start[..length(start)]);
+        line = &start[text.len()..];
+        Some(Token {
+            spaced,
             ..Token::new(text)
-        });
-        line = rest;
-    }
-    tokens
+        })
+    })
 }
 
 fn length(text: &[u8]) -> usize {

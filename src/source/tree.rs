@@ -54,7 +54,7 @@ pub(super) enum Edit {
     Include(Target),
     /// Each file that may be meant, with the condition under which it is. If the compiler finds
     /// that none holds, the include is undecided.
-    Choose(Vec<(Vec<u8>, Target)>),
+    Choose(Vec<(String, Target)>),
     /// One other line.
     Replace(Vec<u8>),
     /// Several other lines.
@@ -62,6 +62,11 @@ pub(super) enum Edit {
 }
 
 impl Edit {
+    /// Whether it is an include for which we have no candidate.
+    pub fn is_undecided(&self) -> bool {
+        matches!(self, Self::Choose(candidates) if candidates.is_empty())
+    }
+
     pub fn targets_mut(&mut self) -> Vec<&mut Target> {
         match self {
             Self::Include(target) => vec![target],
@@ -102,10 +107,10 @@ impl File {
             let next = directives.partition_point(|d| d.span.start < lexer.offset);
             let depth = directives.get(next).map_or(0, |next| next.depth);
             let line = lexer.line();
-            let is_clock = |token: &token::Token| CLOCK_MACROS.iter().any(|name| token.is(name));
+            let is_clock = |token: token::Token| CLOCK_MACROS.iter().any(|name| token.is(name));
             if line.directive.is_none()
                 && self.scan.is_unconditional(depth)
-                && token::split(line.rest).iter().any(is_clock)
+                && token::split(line.rest).any(is_clock)
             {
                 return true;
             }

@@ -11,7 +11,7 @@ use super::search::is_compiler_header;
 use super::stage::Stage;
 use super::text::Texts;
 use super::tree::{Edit, File, Tree, UNDECIDED};
-use super::{expand, log, predict, runaway, seal};
+use super::{expand, log, resolve, runaway, seal};
 use crate::error::{Diagnostic, Error, Result};
 use crate::hash::{self, Digest};
 use crate::sync::lock;
@@ -46,7 +46,7 @@ impl Unit {
         // Sort the headers by name, and keep the last of each name.
         let headers: BTreeMap<_, _> = sources.headers.into_iter().collect();
         sources.headers = headers.into_iter().collect();
-        let mut tree = predict::load(&sources)?;
+        let mut tree = resolve::load(&sources)?;
         runaway::check(&mut tree)?;
 
         let route = Route::first(&tree, opaque.clone());
@@ -54,7 +54,7 @@ impl Unit {
         // Only sealed texts may be stored under the digest of one that mentions the clock.
         let seal = tree.mentions(|m| m.clock).then_some(seal::CLOCK.as_bytes());
         let of_texts = hash::list(texts.iter().map(|text| &text.bytes[..]).chain(seal));
-        let may_need_files = predict::is_needed(&tree) || route.real_files.is_some();
+        let may_need_files = resolve::is_needed(&tree) || route.real_files.is_some();
         let declared = (may_need_files && !sources.depends.is_empty())
             .then(|| Snapshot::take(&sources, &tree, of_texts));
         let digest = match (&declared, route.uncached_reason(declared.is_some())) {
@@ -149,7 +149,7 @@ impl Unit {
                 .any(|text| !seal::hidden_includes(&text.bytes).is_empty())
         };
         let is_doubtful = log.contains(UNDECIDED)
-            || predict::is_needed(&self.tree)
+            || resolve::is_needed(&self.tree)
             || self.tree.files.iter().any(|file| file.scan.is_ambiguous)
             || hides_includes();
         is_doubtful.then(|| "only the compiler can tell which files it includes".into())
@@ -230,9 +230,8 @@ impl Route {
     fn first(tree: &Tree, opaque: Option<String>) -> Self {
         let uses = |file: &File, what| format!("{} uses {what}", file.shown());
         let surely_read = tree.surely_read();
-        let is_undecided = |edit: &Edit| matches!(edit, Edit::Choose(found) if found.is_empty());
         let undecided = (surely_read.iter())
-            .find(|file| file.unconditional_edits().any(is_undecided))
+            .find(|file| file.unconditional_edits().any(Edit::is_undecided))
             .map(|file| uses(file, "an include that only the compiler can resolve, such as one named by a macro of its own"));
         let unreadable =
             (tree.files.iter()).find_map(|file| Some(uses(file, file.scan.unreadable?)));
