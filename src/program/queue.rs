@@ -32,6 +32,10 @@ impl Queue {
     /// `programs` holds each one's place and estimated time.
     pub fn new(mut programs: Vec<(usize, Duration)>, max_slots: usize, now: Instant) -> Self {
         programs.sort_by_key(|&(_, time)| std::cmp::Reverse(time));
+        let total: Duration = programs.iter().map(|&(_, time)| time).sum();
+        // More slots cannot end the batch before its longest program, and starting them slows that.
+        let longest = programs.first().map_or(total, |&(_, time)| time);
+        let useful_slots = total.div_duration_f32(longest).max(1.0) + 1.0;
         Self {
             requested: VecDeque::new(),
             background: programs.iter().map(|&(index, _)| index).collect(),
@@ -39,7 +43,7 @@ impl Queue {
             awaited: Vec::new(),
             reserved_until: now + FIRST_REQUEST,
             started: now,
-            estimated_work: programs.iter().map(|&(_, time)| time).sum(),
+            estimated_work: total.min(WORK_PER_SLOT.mul_f32(useful_slots)),
             max_slots,
         }
     }
@@ -72,7 +76,7 @@ impl Queue {
     /// The program to start now, if there is one and a slot for it.
     pub fn start_next(&mut self, now: Instant) -> Option<usize> {
         // A short source can take long, so time that passes counts as a sign of more work.
-        let work = self.estimated_work + (now - self.started);
+        let work = self.estimated_work.max(now - self.started);
         let slots = (work.div_duration_f32(WORK_PER_SLOT) as usize).clamp(1, self.max_slots);
         let next = match slots.saturating_sub(self.running.len()) {
             0 => None,

@@ -16,6 +16,9 @@ use crate::sync::{lock, wait};
 /// How long a worker may take to start its driver.
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 
+/// Drivers take turns as they start. If all started at once, none would be ready until the end.
+const MAX_STARTING: usize = 4;
+
 struct Pool {
     /// The most workers, or none for as many as the machine has room for. It is 0 while
     /// workers are off.
@@ -109,7 +112,7 @@ fn acquire(device: &Device, cancelled: &AtomicBool) -> Option<Worker> {
     let mut pool = lock(&POOL);
     pool.waiting += 1;
     while pool.idle.is_empty() && pool.capacity() > 0 && !cancelled.load(Ordering::Relaxed) {
-        if pool.starting < pool.waiting && pool.count() < pool.capacity() {
+        if pool.starting < pool.waiting.min(MAX_STARTING) && pool.count() < pool.capacity() {
             pool.start(device.id.clone());
         }
         pool = wait(&WORKER_FREED, pool, POLL);
