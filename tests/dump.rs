@@ -163,12 +163,10 @@ fn programs_of_one_name_keep_their_own_folders_and_still_run() {
     let sandbox = Sandbox::new();
     let cl = sandbox.cl();
     for (number, folder) in [(1, "k"), (2, "k-2"), (1, "k")] {
-        let builder = cl.program().source("../../k.cl", kernel_of("N"));
-        let program = builder
-            .define("N", number)
-            .native(number == 2)
-            .build()
-            .unwrap();
+        let builder = cl
+            .program()
+            .source("../../k.cl", kernel_of(&number.to_string()));
+        let program = builder.native(number == 2).build().unwrap();
         let dump = program.inspect(&plain()).unwrap().remove(0);
         assert_eq!(
             dump.write(sandbox.path("out")).unwrap(),

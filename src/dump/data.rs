@@ -37,6 +37,8 @@ impl DumpOptions {
 pub struct Dump {
     /// What the program is called. Its folder is named after this.
     pub name: String,
+    /// Its defines, such as `FAST N=4`. They are in its folder's name too.
+    pub defines: String,
     /// The device's name, unless the dump is of a bare binary.
     pub device: Option<String>,
     /// The binary's format: `ptx`, `cubin`, `pocl`, `intel-cpu`, `intel-gpu`,

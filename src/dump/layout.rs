@@ -16,6 +16,8 @@ pub(crate) const OPTIONS: &str = "options.txt";
 pub(super) const KERNELS: &str = "kernels";
 /// A name is cut after this many bytes.
 const MAX_NAME: usize = 100;
+/// And the defines after it, after this many.
+const MAX_DEFINES: usize = 60;
 
 /// Turns any text into a file name that every system accepts.
 fn sanitize(name: &str) -> String {
@@ -38,6 +40,24 @@ fn sanitize(name: &str) -> String {
     }
 }
 
+/// Defines as the end of a file name. If that cannot spell them out, it ends in a hash of them.
+fn defines_suffix(defines: &str) -> String {
+    if defines.is_empty() {
+        return String::new();
+    }
+    let keep = |c: char| c.is_ascii_alphanumeric() || " -=".contains(c);
+    let plain = defines.chars().take(MAX_DEFINES);
+    let mut plain: String = plain.map(|c| if keep(c) { c } else { '_' }).collect();
+    if plain != defines {
+        plain += &hash_suffix(defines.as_bytes());
+    }
+    format!("+{}", plain.replace(' ', "+"))
+}
+
+fn hash_suffix(whole: &[u8]) -> String {
+    format!("-{}", hex::encode(&Sha256::digest(whole)[..4]))
+}
+
 /// The path of a listing in its dump.
 pub(super) fn kernel_file(stem: &str, listing: &Listing) -> String {
     format!("{KERNELS}/{stem}.{}", listing.syntax.extension)
@@ -58,14 +78,15 @@ pub(super) fn is_program_file(name: &str) -> bool {
 }
 
 impl Dump {
-    /// The program's name without its extension. A name that is cut ends in a hash of the whole.
+    /// The program's name without its extension, then its defines: `k+FAST+N=4`.
+    /// A name that is cut ends in a hash of the whole.
     pub(super) fn folder_name(&self) -> String {
         let stem = Path::new(&self.name).file_stem().unwrap_or_default();
-        let (name, whole) = (sanitize(&stem.to_string_lossy()), stem.as_encoded_bytes());
-        if whole.len() <= MAX_NAME {
-            return name;
+        let (mut name, whole) = (sanitize(&stem.to_string_lossy()), stem.as_encoded_bytes());
+        if whole.len() > MAX_NAME {
+            name += &hash_suffix(whole);
         }
-        format!("{name}-{}", hex::encode(&Sha256::digest(whole)[..4]))
+        name + &defines_suffix(&self.defines)
     }
 
     /// Each kernel, and the stem of its files' names. Stems differ even where case is ignored.

@@ -11,6 +11,8 @@ use super::layout::{BINARY, CHECKSUMS, KERNELS, is_program_file, kernel_file};
 #[derive(Deserialize, Serialize)]
 pub(super) struct Manifest {
     program: String,
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    defines: String,
     device: Option<String>,
     format: String,
     kernels: Vec<Kernel>,
@@ -77,6 +79,7 @@ impl Dump {
         let files = self.all_files().into_iter().map(|(path, _)| path);
         let manifest = Manifest {
             program: self.name.clone(),
+            defines: self.defines.clone(),
             device: self.device.clone(),
             format: self.format.into(),
             kernels: kernels.collect(),

@@ -50,6 +50,7 @@ impl Program {
         let (request, program) = (&self.0.requests[index], self.as_ocl()?);
         let mut dump = Dump::new(request.file_name(), options);
         dump.device = Some(request.device.name.clone());
+        dump.defines = request.unit.iter().map(|u| u.describe_defines()).collect();
         dump.add_file(dump::OPTIONS, (request.options() + "\n").as_bytes());
         dump.add_file("build.log", self.builds()[index].metadata.log.as_bytes());
         add_sources(request, "", &mut dump);

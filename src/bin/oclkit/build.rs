@@ -48,6 +48,8 @@ struct Row {
     #[serde(skip_serializing_if = "Option::is_none")]
     log: Option<String>,
     diagnostics: Vec<DiagnosticRow>,
+    /// One for each kernel that has built, and can never launch.
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -60,8 +62,8 @@ enum Outcome {
 impl Row {
     fn new(cl: &OpenCl, file: &Path, program: Result<Program>) -> Self {
         let (file, device) = (file.display().to_string(), cl.device().id.clone());
-        match program.and_then(|program| Ok(program.create_kernels().map(|_| program)?)) {
-            Ok(program) => Self {
+        match program.and_then(|program| Ok((warnings(cl, &program)?, program))) {
+            Ok((warnings, program)) => Self {
                 file,
                 device,
                 cache: program.cache_status().to_string(),
@@ -75,6 +77,7 @@ impl Row {
                 },
                 log: Some(program.log()),
                 diagnostics: program.diagnostics().iter().map(Into::into).collect(),
+                warnings,
             },
             Err(error) => {
                 let failure = match error.downcast_ref() {
@@ -92,10 +95,22 @@ impl Row {
                     },
                     log: failure.map(|failure| failure.log.clone()),
                     diagnostics: diagnostics.map(Into::into).collect(),
+                    warnings: Vec::new(),
                 }
             }
         }
     }
+}
+
+/// Loads the program, and says which of its kernels can never launch.
+fn warnings(cl: &OpenCl, program: &Program) -> Result<Vec<String>> {
+    program.as_ocl()?;
+    let warning = |kernel| {
+        let reason = program.unlaunchable_reason(kernel, cl.device());
+        reason.unwrap_or_else(|error| Some(format!("kernel `{kernel}` can never launch: {error}")))
+    };
+    let kernels = program.kernel_names().into_iter();
+    Ok(kernels.filter_map(warning).collect())
 }
 
 #[derive(Serialize)]
@@ -133,6 +148,9 @@ fn report(rows: Vec<Row>, json: bool) -> Result<()> {
             Outcome::Built { uncached_reason } => {
                 for warning in &row.diagnostics {
                     print_note(&warning.rendered);
+                }
+                for warning in &row.warnings {
+                    print_note(format_args!("{file}: warning: {warning}"));
                 }
                 if let Some(reason) = uncached_reason {
                     print_note(format_args!("{file} is not cached: {reason}"));

@@ -122,8 +122,12 @@ fn line(entry: &CacheEntry) -> String {
         HumanBytes(entry.size),
         if entry.native { ", native" } else { "" },
     );
+    let defines = match &*entry.defines {
+        "" => String::new(),
+        defines => format!(" [{defines}]"),
+    };
     format!(
-        "{} on {}: {size}{native}, used {age} ago",
+        "{}{defines} on {}: {size}{native}, used {age} ago",
         entry.program, entry.device
     )
 }
@@ -132,6 +136,7 @@ fn line(entry: &CacheEntry) -> String {
 struct Row<'a> {
     path: String,
     program: &'a str,
+    defines: &'a str,
     device: &'a str,
     size: u64,
     native: bool,
@@ -145,6 +150,7 @@ impl<'a> From<&'a CacheEntry> for Row<'a> {
         Self {
             path: entry.path.display().to_string(),
             program: &entry.program,
+            defines: &entry.defines,
             device: &entry.device,
             size: entry.size,
             native: entry.native,

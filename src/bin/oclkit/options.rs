@@ -27,13 +27,10 @@ impl DeviceOptions {
 }
 
 #[derive(clap::Args)]
-pub struct BuildOptions {
+pub struct SourceOptions {
     /// OpenCL C sources, or SPIR-V modules named *.spv
     #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// Take all the files, in order, as one program
-    #[arg(long)]
-    one_program: bool,
+    pub files: Vec<PathBuf>,
     /// Look for headers in this folder
     #[arg(short = 'I', value_name = "DIR")]
     folders: Vec<PathBuf>,
@@ -43,6 +40,40 @@ pub struct BuildOptions {
     /// Compiler options, quoted as in a shell
     #[arg(long, value_name = "STR", allow_hyphen_values = true)]
     options: Vec<String>,
+}
+
+impl SourceOptions {
+    /// Adds these files, and all the options, to a program.
+    pub fn describe<C>(
+        &self,
+        mut program: ProgramBuilder<C>,
+        files: &[PathBuf],
+    ) -> Result<ProgramBuilder<C>> {
+        match files {
+            [file] if is_spirv(file) => {
+                let name = file.display().to_string();
+                let module = std::fs::read(file).context(name.clone())?;
+                // SAFETY: the user named this module, and a bad one can only crash their own command.
+                program = unsafe { program.name(name).spirv(&module) };
+            }
+            _ => program = files.iter().fold(program, ProgramBuilder::file),
+        }
+        for define in &self.defines {
+            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+            program = program.define(name, value);
+        }
+        program = self.folders.iter().fold(program, |p, f| p.include_dir(f));
+        Ok(self.options.iter().fold(program, |p, text| p.options(text)))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct BuildOptions {
+    #[command(flatten)]
+    sources: SourceOptions,
+    /// Take all the files, in order, as one program
+    #[arg(long)]
+    one_program: bool,
     /// A file or folder that an include named by a macro may reach, so that it can be cached
     #[arg(long, value_name = "PATH")]
     depends_on: Vec<PathBuf>,
@@ -70,32 +101,15 @@ impl BuildOptions {
 
     /// Each program's files.
     pub fn programs(&self) -> Vec<&[PathBuf]> {
-        let count = if self.one_program {
-            self.files.len()
-        } else {
-            1
-        };
-        self.files.chunks(count).collect()
+        let files = &self.sources.files;
+        let count = if self.one_program { files.len() } else { 1 };
+        files.chunks(count).collect()
     }
 
     pub fn program(&self, cl: &OpenCl, files: &[PathBuf]) -> Result<ProgramBuilder> {
-        let mut program = cl.program().native(self.native);
-        match files {
-            [file] if is_spirv(file) => {
-                let name = file.display().to_string();
-                let module = std::fs::read(file).context(name.clone())?;
-                // SAFETY: the user named this module, and a bad one can only crash their own command.
-                program = unsafe { program.name(name).spirv(&module) };
-            }
-            _ => program = files.iter().fold(program, ProgramBuilder::file),
-        }
-        for define in &self.defines {
-            let (name, value) = define.split_once('=').unwrap_or((define, "1"));
-            program = program.define(name, value);
-        }
-        program = self.folders.iter().fold(program, |p, f| p.include_dir(f));
-        program = self.depends_on.iter().fold(program, |p, f| p.depends_on(f));
-        Ok(self.options.iter().fold(program, |p, text| p.options(text)))
+        let program = cl.program().native(self.native);
+        let program = self.depends_on.iter().fold(program, |p, f| p.depends_on(f));
+        self.sources.describe(program, files)
     }
 }
 
