@@ -78,7 +78,7 @@ impl Embedded {
     }
 }
 
-impl ProgramBuilder {
+impl<C> ProgramBuilder<C> {
     /// Adds one file of an embedded folder as a source, and offers all the others as headers.
     /// Includes are looked for beside the including file, and then from the top of the folder.
     pub fn embedded(self, folder: &Embedded, file: &str) -> Result<Self> {

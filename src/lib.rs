@@ -116,7 +116,9 @@ pub use kernel::{
     Arg, ArgList, Args, Dims, Kernel, Launch, Local, Range, Sequence, Value, WorkGroup,
 };
 pub use memory::{BufferExt, ImageExt, Mapped, Pipe, Svm, Transfer};
-pub use program::{Batch, CacheStatus, Object, Pending, Program, ProgramBuilder, Progress};
+pub use program::{
+    Batch, CacheStatus, Object, Pending, Program, ProgramBuilder, Progress, program,
+};
 pub use source::{DefineValue, Quoted};
 pub use sys::library::check_loader;
 pub use worker::{Workers, enable_workers};

@@ -24,26 +24,32 @@ impl OpenCl {
 
     /// Starts a program with more to say than one file's name.
     pub fn program(&self) -> ProgramBuilder {
-        ProgramBuilder {
-            cl: self.clone(),
+        ProgramBuilder::new(self.clone())
+    }
+}
+
+/// Makes a [`Program`] or an [`Object`]. Mistakes are reported by the last step.
+///
+/// One from [`oclkit::program`](crate::program()) has no context: there `C` is `()`.
+#[derive(Clone)]
+#[must_use]
+pub struct ProgramBuilder<C = OpenCl> {
+    pub(super) cl: C,
+    pub(super) description: Description,
+    linked: Vec<Object>,
+    devices: Option<Vec<Device>>,
+}
+
+impl<C> ProgramBuilder<C> {
+    pub(super) fn new(cl: C) -> Self {
+        Self {
+            cl,
             description: Description::default(),
             linked: Vec::new(),
             devices: None,
         }
     }
-}
 
-/// Makes a [`Program`] or an [`Object`]. Mistakes are reported by the last step.
-#[derive(Clone)]
-#[must_use]
-pub struct ProgramBuilder {
-    pub(super) cl: OpenCl,
-    description: Description,
-    linked: Vec<Object>,
-    devices: Option<Vec<Device>>,
-}
-
-impl ProgramBuilder {
     /// Adds a source file. Several sources are compiled as one, in the order given.
     pub fn file(mut self, path: impl AsRef<Path>) -> Self {
         let path = path.as_ref();
@@ -90,6 +96,35 @@ impl ProgramBuilder {
         self
     }
 
+    /// Declares a file or folder that an include named by a macro, or
+    /// `__has_include`, may reach. Without that, such a source is not cached.
+    pub fn depends_on(mut self, path: impl Into<PathBuf>) -> Self {
+        self.description.sources.depends.push(path.into());
+        self
+    }
+
+    /// Names the program in messages and dumps.
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.description.name = Some(name.into());
+        self
+    }
+
+    /// Takes a SPIR-V module in place of source.
+    ///
+    /// # Safety
+    /// The module must be valid. Drivers do not check, and crash on one that is not.
+    pub unsafe fn spirv(mut self, module: &[u8]) -> Self {
+        self.description.precompiled = Some(Precompiled::Spirv(module.into()));
+        self
+    }
+
+    /// The name that the program will have.
+    pub(crate) fn program_name(&self) -> &str {
+        self.description.name.as_deref().unwrap_or("program")
+    }
+}
+
+impl ProgramBuilder {
     /// Adds compiler options, defines among them, for one device.
     pub fn device_options(mut self, device: &Device, options: impl Into<String>) -> Self {
         self.description
@@ -104,23 +139,10 @@ impl ProgramBuilder {
         self
     }
 
-    /// Declares a file or folder that an include named by a macro, or
-    /// `__has_include`, may reach. Without that, such a source is not cached.
-    pub fn depends_on(mut self, path: impl Into<PathBuf>) -> Self {
-        self.description.sources.depends.push(path.into());
-        self
-    }
-
     /// Also stores machine code: slow once, so that a machine whose driver has an
     /// empty cache starts fast. Later builds use it unasked.
     pub fn native(mut self, native: bool) -> Self {
         self.description.native = native;
-        self
-    }
-
-    /// Names the program in messages and dumps.
-    pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.description.name = Some(name.into());
         self
     }
 
@@ -133,15 +155,6 @@ impl ProgramBuilder {
     /// Adds linker options.
     pub fn link_options(mut self, options: &str) -> Self {
         self.description.link_options.push(options.into());
-        self
-    }
-
-    /// Takes a SPIR-V module in place of source.
-    ///
-    /// # Safety
-    /// The module must be valid. Drivers do not check, and crash on one that is not.
-    pub unsafe fn spirv(mut self, module: &[u8]) -> Self {
-        self.description.precompiled = Some(Precompiled::Spirv(module.into()));
         self
     }
 
@@ -222,11 +235,6 @@ impl ProgramBuilder {
         each.collect::<Result<_>>().map(Object)
     }
 
-    /// The name that the program will have.
-    pub(super) fn program_name(&self) -> &str {
-        self.description.name.as_deref().unwrap_or("program")
-    }
-
     /// One request for each device to build for, in the context's order.
     pub(super) fn requests(&self, target: Target) -> Result<Vec<Request>> {
         let wanted = self.devices.as_deref().unwrap_or(self.cl.devices());
@@ -255,7 +263,7 @@ impl ProgramBuilder {
     }
 }
 
-impl fmt::Debug for ProgramBuilder {
+impl<C> fmt::Debug for ProgramBuilder<C> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("ProgramBuilder")
             .field("name", &self.description.name)

@@ -7,6 +7,7 @@
 mod batch;
 mod builder;
 mod description;
+mod detached;
 mod executable;
 mod inspect;
 mod load;
@@ -20,6 +21,7 @@ mod types;
 
 pub use batch::Batch;
 pub use builder::ProgramBuilder;
+pub use detached::program;
 pub use executable::Program;
 pub use object::Object;
 pub use pending::{Pending, Progress};

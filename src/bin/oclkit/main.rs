@@ -5,6 +5,7 @@ mod cache;
 mod devices;
 mod doctor;
 mod dump;
+mod expand;
 mod options;
 mod output;
 mod signals;
@@ -24,6 +25,8 @@ enum Command {
     Build(build::Args),
     /// Write each file's binary and assembly
     Dump(dump::Args),
+    /// Print the files as one text, with all their headers and defines
+    Expand(expand::Args),
     /// Look after the cache
     Cache(cache::Args),
     /// Say what is installed, what is broken, and what to do
@@ -56,6 +59,7 @@ fn main() -> ExitCode {
         Command::Devices(args) => devices::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Dump(args) => dump::run(&args),
+        Command::Expand(args) => expand::run(&args),
         Command::Cache(args) => cache::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions { shell } => {
