@@ -1,0 +1,203 @@
+//! What the driver will read when it is given an application's text and options as they are.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::SystemTime;
+
+use ocl::core::Context;
+
+use crate::compiler::option_string;
+use crate::device::Device;
+use crate::error::Result;
+use crate::hash::{self, Digest};
+use crate::source::{Options, Root, Sources, Unit, directives};
+use crate::sys::program as api;
+
+/// An input header's name and text.
+pub type Header = (String, Arc<[u8]>);
+
+/// Splits options into the driver's flags, and what they say about the sources. Any option that
+/// we do not know is refused, since it may read or write files.
+pub(super) fn parse_options(text: &str) -> Result<(Options, Sources), String> {
+    const PLAIN: [&str; 4] = ["-w", "-g", "-create-library", "-enable-link-options"];
+    const PLAIN_STARTS: [&str; 3] = ["-cl-", "-O", "-W"];
+    let is_plain = |flag: &&str| {
+        PLAIN.contains(flag)
+            || PLAIN_STARTS.iter().any(|it| flag.starts_with(it)) && !flag.contains(',')
+    };
+    if text.contains(char::REPLACEMENT_CHARACTER) {
+        return Err("its options are not UTF-8".into());
+    }
+    let (mut options, mut sources) = (Options::default(), Sources::default());
+    options
+        .parse(text, &mut sources)
+        .map_err(|error| error.to_string())?;
+    // The parser takes `-isystem` and its kin for `-I`, and forgets their place in the order.
+    let of_folders = text
+        .split_whitespace()
+        .filter(|word| word.starts_with("-i"));
+    let mut flags = options.flags.iter().map(String::as_str).chain(of_folders);
+    match flags.find(|flag| !is_plain(flag)) {
+        Some(flag) => Err(format!("the option `{flag}` may read or write files")),
+        None => Ok((options, sources)),
+    }
+}
+
+/// A source, and all that it may include.
+pub(super) struct Reading {
+    sources: Sources,
+    flags: Vec<String>,
+    found: Found,
+}
+
+#[derive(PartialEq)]
+struct Found {
+    digest: Digest,
+    /// When each file last changed, which tells of an edit that has been undone.
+    stamps: Vec<Option<Stamp>>,
+}
+
+impl Reading {
+    /// `variables` are those that the driver's compiler reads.
+    pub fn new(
+        text: &Arc<[u8]>,
+        options: &str,
+        headers: &[Header],
+        variables: &[String],
+    ) -> Result<Self, String> {
+        let (parsed, mut sources) = parse_options(options)?;
+        parsed.opaque(variables).map_or(Ok(()), Err)?;
+        sources
+            .roots
+            .push(Root::Text("source.cl".into(), text.clone()));
+        sources.headers = headers.to_vec();
+        sources.folders.push(".".into());
+        let (unit, found) = read(&sources)?;
+        if options.contains('\\') && unit.reach().names().next().is_some() {
+            return Err("drivers differ over a backslash in the options".into());
+        }
+        let flags = parsed.flags;
+        Ok(Self {
+            sources,
+            flags,
+            found,
+        })
+    }
+
+    pub fn digest(&self) -> Digest {
+        self.found.digest
+    }
+
+    pub fn reads_files(&self) -> bool {
+        !self.found.stamps.is_empty()
+    }
+
+    pub fn is_unchanged(&self) -> bool {
+        read(&self.sources).is_ok_and(|(_, found)| found == self.found)
+    }
+
+    /// Changes whenever a file is touched, and otherwise stays.
+    pub fn salt(&self) -> String {
+        let stamps = format!("{:?}", self.found.stamps);
+        hex::encode(&hash::list([&self.found.digest, stamps.as_bytes()])[..8])
+    }
+
+    /// Refuses, before a compile, what [`Self::confirm`] could never vouch for.
+    pub fn check(&self) -> Result<(), String> {
+        match read(&self.sources)?.0.reach().needs_seal() {
+            true => Err("it may use the time, or an include that looks like a comment".into()),
+            false => Ok(()),
+        }
+    }
+
+    /// Checks, after a compile, that the compiler has read nothing but what the digest stands for.
+    pub fn confirm(&self, context: &Context, devices: &[Arc<Device>]) -> Result<(), String> {
+        let (unit, found) = read(&self.sources)?;
+        let is_resolved =
+            |device: &Arc<Device>| self.is_resolved(&unit, context, device).unwrap_or(false);
+        if found != self.found {
+            Err("a file changed during the build".into())
+        } else if !unit.reach().is_certain() && !devices.iter().all(is_resolved) {
+            Err("it includes a file that only the compiler can find".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Asks the compiler whether it takes only branches whose includes we have resolved. If so,
+    /// the sealed texts' directives leave a kernel in the binary, under a name that no text has.
+    fn is_resolved(&self, unit: &Unit, context: &Context, device: &Device) -> Result<bool> {
+        const VERDICT: &[u8] = b"#define OCLKIT_JOIN(a, b) a##b\n\
+            #ifndef OCLKIT_ERROR\n\
+            kernel void OCLKIT_JOIN(oclkit_all, _resolved)(global int *out) {}\n\
+            #endif\n";
+        let program =
+            |text, end| api::from_source(context, &[&directives(text, "OCLKIT_ERROR"), end]);
+        let stage = unit.stage()?;
+        let headers =
+            (stage.headers.iter()).map(|(name, text)| Ok((&**name, program(text, b"\n")?)));
+        let (headers, main) = (
+            headers.collect::<Result<Vec<_>>>()?,
+            program(&stage.text, VERDICT)?,
+        );
+        let options = option_string(device, self.flags.iter().chain([&"-w".into()]));
+        api::compile(&main, device.handle, &options, &headers)?;
+        let binary = api::binary(&main, device.handle)?;
+        Ok(memchr::memmem::find(&binary, b"oclkit_all_resolved").is_some())
+    }
+}
+
+/// Reads the sources with the working folder last on the search path. Drivers differ over the
+/// order, so wherever it matters the digest covers the other ones too.
+fn read(sources: &Sources) -> Result<(Unit, Found), String> {
+    let unit = |sources| Unit::new(sources, None).map_err(|error| error.to_string());
+    let first = unit(sources.clone())?;
+    let is_in = |folder: &PathBuf| {
+        first
+            .reach()
+            .names()
+            .any(|name| folder.join(name).is_file())
+    };
+    let mut others = Vec::new();
+    if sources.folders.len() > 1 && is_in(&".".into()) {
+        let mut working_folder_first = sources.clone();
+        working_folder_first.folders.rotate_right(1);
+        others.push(working_folder_first);
+    }
+    if !sources.headers.is_empty() && sources.folders.iter().any(is_in) {
+        for mut files_first in [&others[..], std::slice::from_ref(sources)].concat() {
+            files_first.headers.clear();
+            others.push(files_first);
+        }
+    }
+    let others = others
+        .into_iter()
+        .map(unit)
+        .collect::<Result<Vec<_>, _>>()?;
+
+    let (mut digests, mut stamps) = (Vec::new(), Vec::new());
+    for unit in [&first].into_iter().chain(&others) {
+        digests.push(unit.digest.clone()?);
+        stamps.extend(unit.reach().files().map(stamp));
+    }
+    if let [Root::Text(_, text)] = &sources.roots[..] {
+        digests.push(hash::bytes(text));
+    }
+    let digest = hash::list(digests);
+    Ok((first, Found { digest, stamps }))
+}
+
+/// The time of the last write and, on Unix, the one that no program can set back.
+type Stamp = (SystemTime, i64, i64);
+
+fn stamp(file: &Path) -> Option<Stamp> {
+    let found = file.metadata().ok()?;
+    #[cfg(unix)]
+    let (seconds, nanoseconds) = {
+        use std::os::unix::fs::MetadataExt;
+        (found.ctime(), found.ctime_nsec())
+    };
+    #[cfg(not(unix))]
+    let (seconds, nanoseconds) = (0, 0);
+    Some((found.modified().ok()?, seconds, nanoseconds))
+}

@@ -1,0 +1,72 @@
+//! What a compiler may reach if it is given the sources as they were written, not sealed texts.
+
+use std::path::{Path, PathBuf};
+
+use super::lex::Lexer;
+use super::search::Place;
+use super::tree::Tree;
+use super::{expand, resolve, seal};
+
+pub(crate) struct Reach<'a>(pub(super) &'a Tree);
+
+impl Reach<'_> {
+    /// The files on disk that some branch includes.
+    pub fn files(&self) -> impl Iterator<Item = &Path> {
+        self.0
+            .files
+            .iter()
+            .filter_map(|file| match &file.found.place {
+                Place::Disk(path) => Some(&**path),
+                Place::Memory(_) => None,
+            })
+    }
+
+    /// The names that were looked for on the search path.
+    pub fn names(&self) -> impl Iterator<Item = &PathBuf> {
+        self.0.searches.iter().map(|(name, _)| name)
+    }
+
+    /// Whether it may read something that only a seal would catch: the clock, or a file through
+    /// a line that we take for a comment or a string.
+    pub fn needs_seal(&self) -> bool {
+        let hides_includes = || {
+            let texts = expand::texts(self.0);
+            (texts.iter()).any(|text| !seal::hidden_includes(&text.bytes).is_empty())
+        };
+        self.0.mentions(|m| m.clock)
+            || self.0.files.iter().any(|file| file.scan.is_ambiguous)
+            || hides_includes()
+    }
+
+    /// Whether every include, in every branch, is written out and found. If not, it reads only
+    /// [`files`](Self::files) provided that the sealed texts' [`directives`] meet no error.
+    pub fn is_certain(&self) -> bool {
+        !resolve::is_needed(self.0) && self.0.problems().is_empty()
+    }
+}
+
+/// A text without its code, which takes the same branches and compiles in no time. Each `#error`
+/// defines the macro `on_error` instead, since some drivers print a count of the errors.
+pub(crate) fn directives(text: &[u8], on_error: &str) -> Vec<u8> {
+    let (mut lexer, mut kept) = (Lexer::new(text), Vec::new());
+    while !lexer.is_done() {
+        let start = lexer.offset;
+        let line = lexer.line();
+        // A loop's pragma is an error without its loop.
+        let starts = [
+            "once",
+            "push_macro",
+            "pop_macro",
+            "OPENCL",
+            "clang diagnostic",
+        ];
+        let matters = starts.iter().any(|it| line.rest.starts_with(it.as_bytes()));
+        match line.directive {
+            None | Some(b"warning") => {}
+            Some(b"pragma") if !matters => {}
+            Some(b"error") => kept.extend(format!("#define {on_error}\n").bytes()),
+            Some(_) => kept.extend(&text[start..lexer.offset]),
+        }
+    }
+    kept
+}
