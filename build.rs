@@ -24,7 +24,38 @@ fn main() -> io::Result<()> {
         // A linker script under that name does the same.
         fs::write(folder.join("libOpenCL.so"), "INPUT(-l:libOpenCL.so.1)\n")?;
     }
+    link_layer_as_library();
     Ok(())
+}
+
+/// Makes the program `oclkit-layer` a shared library, where `oclkit run` can work.
+fn link_layer_as_library() {
+    println!("cargo::rerun-if-changed=layer/exports.map");
+    println!("cargo::rustc-check-cfg=cfg(layer)");
+    // Under LTO the thread-local variables of `std` become a program's, which no library can have.
+    let lto = format!("CARGO_PROFILE_{}_LTO", cargo("PROFILE").to_uppercase());
+    println!("cargo::rerun-if-env-changed={lto}");
+    let has_lto = env::var(lto).is_ok_and(|value| !matches!(&*value, "false" | "off"));
+    let is_static = env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|it| it.contains("crt-static"));
+    let is_glibc =
+        cargo("CARGO_CFG_TARGET_OS") == "linux" && cargo("CARGO_CFG_TARGET_ENV") == "gnu";
+    if !cfg!(feature = "cli") || !is_glibc || is_static || has_lto {
+        return;
+    }
+    println!("cargo::rustc-cfg=layer");
+    let exports = format!(
+        "--version-script={}/layer/exports.map",
+        cargo("CARGO_MANIFEST_DIR")
+    );
+    // The engine's OpenCL calls must reach the layer's own functions, and it must stay loaded.
+    for argument in [
+        "-shared",
+        "-Wl,-Bsymbolic,-z,nodelete",
+        "-Xlinker",
+        &exports,
+    ] {
+        println!("cargo::rustc-link-arg-bin=oclkit-layer={argument}");
+    }
 }
 
 /// Compiles `dynamic/` into a static library that stands in for the loader.
