@@ -42,6 +42,7 @@ mod cleanup;
 mod env;
 mod scratch;
 
+mod profile;
 mod source;
 mod sys;
 mod vendor;
@@ -89,6 +90,9 @@ pub mod fuzz;
 /// What the `oclkit` command needs beyond the public API. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::profile::Profile;
+    #[cfg(feature = "cli")]
+    pub use crate::program::foreign;
     pub use crate::vendor::damaged_driver_files;
 }
 

@@ -32,6 +32,8 @@ pub(crate) struct Metadata {
     pub kernels: Vec<Signature>,
     /// Whether the compiler has been asked what the names of the arguments' types stand for.
     pub types_resolved: bool,
+    /// What the layer of `oclkit run` must repeat to an application, in a format of its own.
+    pub answers: String,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -93,6 +95,7 @@ impl Writer {
         }
         self.text(&metadata.defines);
         self.0.push(metadata.types_resolved.into());
+        self.text(&metadata.answers);
     }
 
     fn param(&mut self, param: &Param) {
@@ -265,6 +268,7 @@ impl<R: Read> Reader<R> {
             kernels: self.list(Self::kernel)?,
             defines: self.since_2(Self::text)?,
             types_resolved: self.since_2(Self::flag)?,
+            answers: self.since_2(Self::text)?,
         };
         Some((key, metadata, self.count()?, self.count()?))
     }

@@ -44,6 +44,7 @@ fn entry(number: usize, size: usize) -> Entry {
             log: "log".into(),
             defines: "N=1".into(),
             types_resolved: true,
+            answers: "{}".into(),
             ..Metadata::default()
         },
         binaries: Binaries {

@@ -13,7 +13,7 @@ use crate::sys;
 ///
 /// # Safety
 /// Each binary must be whole, as a driver wrote it.
-pub(super) unsafe fn create(context: &Context, binaries: &[(&Device, &[u8])]) -> Result<Program> {
+pub(crate) unsafe fn create(context: &Context, binaries: &[(&Device, &[u8])]) -> Result<Program> {
     let mut repaired = Vec::new();
     for &(device, binary) in binaries {
         let workarounds = &device.workarounds;

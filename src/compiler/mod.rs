@@ -7,6 +7,8 @@ mod job;
 mod run;
 mod steps;
 
+#[cfg(feature = "cli")]
+pub(crate) use binary::create;
 pub(crate) use binary::load;
 pub(crate) use job::{ARG_INFO, Failure, Input, Job, LinkedJob, Output, Target, option_string};
 pub(crate) use run::{Artifacts, check_kernel_name, run, thread};

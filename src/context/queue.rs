@@ -6,6 +6,7 @@ use ocl::flags::CommandQueueProperties;
 use super::opencl::OpenCl;
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::profile::Profile;
 use crate::sys;
 
 /// A queue's priority or throttle, relative to other queues.
@@ -61,9 +62,12 @@ impl QueueOptions {
         self
     }
 
-    pub(super) fn create(self, context: &ocl::Context, device: &Device) -> Result<ocl::Queue> {
+    pub(super) fn create(mut self, context: &ocl::Context, device: &Device) -> Result<ocl::Queue> {
         const CL_QUEUE_PRIORITY_KHR: u64 = 0x1096;
         const CL_QUEUE_THROTTLE_KHR: u64 = 0x1097;
+        if Profile::of_library().is_some() {
+            self = self.profiling();
+        }
         let lacking = self.flags & !device.number(ffi::CL_DEVICE_QUEUE_PROPERTIES);
         let out_of_order = ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE;
         device.require(lacking & out_of_order == 0, "out-of-order queues")?;

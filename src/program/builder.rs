@@ -10,10 +10,12 @@ use super::load;
 use super::object::Object;
 use super::obtain::{self, Build, Code, Place, Usage};
 use super::request::{Linked, Request};
+use super::status::CacheStatus;
 use crate::compiler::Target;
 use crate::context::OpenCl;
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::profile::Profile;
 use crate::source::{DefineValue, Root};
 
 impl OpenCl {
@@ -206,6 +208,7 @@ impl ProgramBuilder {
     }
 
     pub(super) fn build_requests(&self, requests: Vec<Request>, place: Place) -> Result<Program> {
+        let _building = Profile::of_library().map(Profile::building);
         let obtain = |request| match obtain::look_up(&self.cl, request) {
             Some(hit) => Ok(hit),
             None => obtain::obtain(&self.cl, request, load::usage(&requests), place),
@@ -215,10 +218,14 @@ impl ProgramBuilder {
     }
 
     pub(super) fn finish(&self, requests: Vec<Request>, builds: Vec<Build>) -> Result<Program> {
+        if let Some(profile) = Profile::of_library() {
+            profile.program(builds.iter().all(|it| it.status == CacheStatus::Hit));
+        }
         Program::new(self.cl.clone(), requests, builds).inspect(Program::dump_if_asked)
     }
 
     fn object(&self, target: Target) -> Result<Object> {
+        let _building = Profile::of_library().map(Profile::building);
         let obtain = |request| {
             let build = obtain::obtain(&self.cl, &request, Usage::Binaries, Place::ANYWHERE)?;
             let Code::Binaries(binaries) = build.code else {
@@ -237,6 +244,7 @@ impl ProgramBuilder {
 
     /// One request for each device to build for, in the context's order.
     pub(super) fn requests(&self, target: Target) -> Result<Vec<Request>> {
+        let _building = Profile::of_library().map(Profile::building);
         let wanted = self.devices.as_deref().unwrap_or(self.cl.devices());
         let with_options = self.description.device_options.iter().map(|pair| &pair.0);
         for device in with_options.chain(wanted) {

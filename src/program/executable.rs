@@ -14,6 +14,7 @@ use super::types;
 use crate::context::OpenCl;
 use crate::device::Device;
 use crate::error::{Diagnostic, Error, Result};
+use crate::profile::Profile;
 use crate::signature::Signature;
 use crate::sync::lock;
 use crate::{compiler, sys};
@@ -106,6 +107,7 @@ impl Program {
         if let Some(loaded) = self.0.loaded.get() {
             return Ok(loaded);
         }
+        let _building = Profile::of_library().map(Profile::building);
         let loaded = load::load(&self.0.cl, &self.0.requests, &mut builds)?;
         Ok(self.0.loaded.get_or_init(|| loaded.into()))
     }

@@ -9,6 +9,8 @@ mod builder;
 mod description;
 mod detached;
 mod executable;
+#[cfg(feature = "cli")]
+pub mod foreign;
 mod inspect;
 mod load;
 mod object;

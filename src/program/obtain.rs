@@ -124,6 +124,7 @@ fn compile_and_store(
         kernels: compiled.kernels,
         defines: request.unit.iter().map(|u| u.describe_defines()).collect(),
         types_resolved: false,
+        answers: String::new(),
     };
     // Otherwise it is put off until a typed kernel needs it.
     if will_store() {

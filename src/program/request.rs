@@ -265,7 +265,7 @@ fn precompiled(description: &Description, device: &Device) -> Input {
     }
 }
 
-fn spirv_digest(module: &[u8], constants: &[(u32, Vec<u8>)]) -> Digest {
+pub(super) fn spirv_digest(module: &[u8], constants: &[(u32, Vec<u8>)]) -> Digest {
     let constants = (constants.iter()).map(|(id, value)| [&id.to_le_bytes(), &value[..]].concat());
     hash::list([b"SPIR-V", module, &hash::list(constants)])
 }

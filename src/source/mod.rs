@@ -23,6 +23,8 @@ mod macros;
 mod options;
 mod outline;
 mod predict;
+#[cfg(feature = "cli")]
+mod reach;
 mod resolve;
 mod runaway;
 mod scan;
@@ -38,6 +40,8 @@ pub use define::{DefineValue, Quoted};
 pub(crate) use input::{Root, Sources};
 pub(crate) use options::Options;
 pub(crate) use outline::without_bodies;
+#[cfg(feature = "cli")]
+pub(crate) use reach::directives;
 pub(crate) use stage::Stage;
 pub(crate) use unit::Unit;
 

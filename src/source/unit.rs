@@ -95,6 +95,12 @@ impl Unit {
         route.real_files.is_some() || route.clock.is_some()
     }
 
+    /// What a compiler may reach from the sources as they were written.
+    #[cfg(feature = "cli")]
+    pub fn reach(&self) -> super::reach::Reach<'_> {
+        super::reach::Reach(&self.tree)
+    }
+
     /// What to give a compiler.
     pub fn stage(&self) -> Result<Stage> {
         let route = lock(&self.route).clone();

@@ -10,6 +10,7 @@ use ocl::ffi::{self, cl_command_queue, cl_context, cl_device_id, cl_event};
 
 use super::{check, create, handles, info, library};
 use crate::error::Result;
+use crate::profile::Profile;
 use crate::sync::lock;
 
 /// Calls `clGet*Info(handle, what, ..)` for one integer or handle, without allocating.
@@ -142,6 +143,41 @@ impl<'a> Events<'a> {
         call: &'static str,
         enqueue: impl FnOnce(u32, *const cl_event, *mut cl_event) -> i32,
     ) -> Result<()> {
+        // SAFETY: the caller's promise is the same.
+        unsafe { self.pass_profiled(call, None, enqueue) }
+    }
+
+    /// Like [`pass`](Self::pass), for a command that may launch a kernel, which must be live.
+    #[inline]
+    pub(super) unsafe fn pass_profiled(
+        self,
+        call: &'static str,
+        kernel: Option<ffi::cl_kernel>,
+        enqueue: impl FnOnce(u32, *const cl_event, *mut cl_event) -> i32,
+    ) -> Result<()> {
+        let Some(profile) = Profile::of_library() else {
+            // SAFETY: the caller's promise is the same.
+            return unsafe { self.pass_unprofiled(call, enqueue) };
+        };
+        let (enqueued, mut event) = (profile.start(), Event::empty());
+        // SAFETY: the caller's promise is the same.
+        unsafe {
+            Events::new(self.after, &mut event).pass_unprofiled(call, enqueue)?;
+            if let Some(done) = self.done {
+                done.clone_from(&event);
+            }
+            profile.command(kernel, event.into(), enqueued);
+        }
+        Ok(())
+    }
+
+    /// Like [`pass`](Self::pass), for a command that a profile leaves out.
+    #[inline]
+    unsafe fn pass_unprofiled(
+        self,
+        call: &'static str,
+        enqueue: impl FnOnce(u32, *const cl_event, *mut cl_event) -> i32,
+    ) -> Result<()> {
         self.after
             .iter()
             .try_for_each(|event| handle(event).map(drop))?;
@@ -172,7 +208,7 @@ pub(crate) fn blocking<T>(enqueue: impl FnOnce(Events) -> Result<T>) -> Result<T
 pub(crate) fn marker(queue: &CommandQueue, events: Events) -> Result<()> {
     // SAFETY: the queue and the events are live, and the call makes a new event.
     unsafe {
-        events.pass("clEnqueueMarkerWithWaitList", |count, list, done| {
+        events.pass_unprofiled("clEnqueueMarkerWithWaitList", |count, list, done| {
             ffi::clEnqueueMarkerWithWaitList(queue.as_ptr(), count, list, done)
         })
     }

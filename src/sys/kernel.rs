@@ -194,8 +194,14 @@ pub(crate) unsafe fn enqueue(
     // SAFETY: the handles are live, the sizes have three items each, the call makes
     // a new event, and the caller vouches for what the kernel does.
     unsafe {
-        events.pass("clEnqueueNDRangeKernel", |count, list, done| {
-            ffi::clEnqueueNDRangeKernel(queue, kernel, n, offset, global, local, count, list, done)
-        })
+        events.pass_profiled(
+            "clEnqueueNDRangeKernel",
+            Some(kernel),
+            |count, list, done| {
+                ffi::clEnqueueNDRangeKernel(
+                    queue, kernel, n, offset, global, local, count, list, done,
+                )
+            },
+        )
     }
 }

@@ -8,6 +8,7 @@ mod dump;
 mod expand;
 mod options;
 mod output;
+mod run;
 mod signals;
 
 use std::io::Write;
@@ -27,6 +28,8 @@ enum Command {
     Dump(dump::Args),
     /// Print the files as one text, with all their headers and defines
     Expand(expand::Args),
+    /// Run any OpenCL program through the cache, with dumps or a profile if asked
+    Run(run::Args),
     /// Look after the cache
     Cache(cache::Args),
     /// Say what is installed, what is broken, and what to do
@@ -37,6 +40,10 @@ enum Command {
 
 fn main() -> ExitCode {
     let command = Command::parse();
+    // The command inherits this process, so nothing in it may have been changed.
+    if let Command::Run(args) = &command {
+        return run::run(args).unwrap_or_else(fail);
+    }
     // To sort the platforms, Debian's loader starts every driver. We rank them ourselves.
     if std::env::var_os("OCL_ICD_PLATFORM_SORT").is_none() {
         // SAFETY: no other thread exists yet.
@@ -60,6 +67,7 @@ fn main() -> ExitCode {
         Command::Build(args) => build::run(&args),
         Command::Dump(args) => dump::run(&args),
         Command::Expand(args) => expand::run(&args),
+        Command::Run(_) => unreachable!("it has been run"),
         Command::Cache(args) => cache::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Completions { shell } => {
@@ -68,11 +76,10 @@ fn main() -> ExitCode {
             output::print(String::from_utf8_lossy(&script).trim_end())
         }
     };
-    match result {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            output::print_note(format_args!("oclkit: {}", output::describe(&error)));
-            ExitCode::FAILURE
-        }
-    }
+    result.map_or_else(fail, |()| ExitCode::SUCCESS)
+}
+
+fn fail(error: anyhow::Error) -> ExitCode {
+    output::print_note(format_args!("oclkit: {}", output::describe(&error)));
+    ExitCode::FAILURE
 }
