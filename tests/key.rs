@@ -4,11 +4,11 @@
 mod common;
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::Command;
 
 use common::*;
-use oclkit::CacheStatus::{Miss, Off};
+use oclkit::CacheStatus::{Hit, Miss, Off};
 
 const NAMED_BY_OPTIONS: &str = "#ifdef __FAST_RELAXED_MATH__\n#define NAME fast\n\
     #elif !defined NAME\n#define NAME plain\n#endif\nkernel void NAME(global int *x) { *x = 1; }";
@@ -19,11 +19,22 @@ fn outcome(command: &mut Command) -> String {
     format!("{} {}", row["cache"], row["kernels"][0]).replace('"', "")
 }
 
+/// The driver under test, with Intel's two told apart.
+fn compiler(sandbox: &Sandbox) -> String {
+    let cl = sandbox.cl();
+    match (driver(&cl), cl.device().device_type) {
+        ("intel", oclkit::DeviceType::Gpu) => "intel-gpu".into(),
+        (name, _) => name.into(),
+    }
+}
+
 /// The variable through which the driver under test takes more options, if it has one.
 fn options_variable(sandbox: &Sandbox) -> Option<&'static str> {
-    match driver(&sandbox.cl()) {
+    match compiler(sandbox).as_str() {
         "pocl" => Some("POCL_EXTRA_BUILD_FLAGS"),
         "intel" => Some("OPENCL_PROGRAM_COMPILE_OPTIONS"),
+        "intel-gpu" => Some("InjectInternalBuildOptions"),
+        "amd" => Some("AMD_OCL_BUILD_OPTIONS_APPEND"),
         _ => None,
     }
 }
@@ -36,12 +47,6 @@ fn driver_library() -> PathBuf {
         .filter_map(|line| Some(&line[line.find('/')?..]));
     let is_driver = |path: &&str| path.contains("/libintelocl.so") || path.contains("/libpocl.so");
     paths.find(is_driver).unwrap().into()
-}
-
-fn compile_c(sandbox: &Sandbox, source: &str, library: &Path) {
-    let mut cc = Command::new("cc");
-    cc.args(["-shared", "-fPIC", "-Wl,--build-id", "-o"]);
-    exits(0, cc.arg(library).arg(sandbox.write("library.c", source)));
 }
 
 #[test]
@@ -59,10 +64,12 @@ fn a_drivers_own_variables() {
     for (owner, name, value) in [
         ("pocl", "POCL_WORK_GROUP_METHOD", "loops"),
         ("intel", "CL_CONFIG_USE_VECTORIZER", "False"),
+        ("intel-gpu", "NEO_OCL_UseBindlessMode", "0"),
+        ("amd", "GPU_ENABLE_WAVE32_MODE", "0"),
         ("rusticl", "RUSTICL_FEATURES", "fp16"),
         ("nvidia", "NVCL_NVVM70_REVERT_UNROLL", "1"),
     ] {
-        let is_own = driver(&sandbox.cl()) == owner;
+        let is_own = compiler(&sandbox) == owner;
         let expected = if is_own { "miss plain" } else { "hit plain" };
         assert_eq!(outcome(build().env(name, value)), expected, "{name}");
     }
@@ -95,7 +102,7 @@ fn a_variable_that_changes_while_the_driver_runs() {
 #[test]
 fn intels_configuration_file() {
     let sandbox = Sandbox::new();
-    if driver(&sandbox.cl()) != "intel" {
+    if compiler(&sandbox) != "intel" {
         return;
     }
     // A second installation, with a library and a `cl.cfg` of its own, and links to all else.
@@ -140,60 +147,80 @@ fn intels_configuration_file() {
     }
 }
 
-/// PoCL, under another platform's name, stands in for a driver that needs hardware.
-#[test]
-fn a_compiler_that_is_upgraded_under_the_same_version_on_debians_loader() {
+/// Builds with a copy of a system's library, first as it is and then under another build id.
+fn an_upgrade_misses(library: &str) {
     let sandbox = Sandbox::new();
-    let rename = r#"
-        #define _GNU_SOURCE
-        #include <dlfcn.h>
-        #include <stdlib.h>
-        #include <string.h>
-        int clGetPlatformInfo(void *platform, unsigned what, size_t room, void *value, size_t *size) {
-            int (*real)(void *, unsigned, size_t, void *, size_t *) =
-                dlsym(dlopen("libOpenCL.so.1", RTLD_NOW), "clGetPlatformInfo");
-            if (what != 0x0902) return real(platform, what, room, value, size);
-            if (size) *size = strlen(getenv("PLATFORM")) + 1;
-            if (value) strcpy(value, getenv("PLATFORM"));
-            return 0;
-        }"#;
-    compile_c(&sandbox, rename, &sandbox.path("rename.so"));
     sandbox.write("k.cl", NAMED_BY_OPTIONS);
-    let build = |platform: &str| {
-        let mut build = sandbox.oclkit(&["build", "k.cl"]);
-        build.env("LD_PRELOAD", sandbox.path("rename.so"));
-        build.env("LD_LIBRARY_PATH", sandbox.path(""));
-        build.env("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd");
-        build.env("PLATFORM", platform);
-        build
-    };
-    let amd = "AMD Accelerated Parallel Processing";
-    for (patch, expected) in [(1, "miss plain"), (2, "miss plain"), (1, "hit plain")] {
-        let source = format!("int patch(void) {{ return {patch}; }}");
-        compile_c(&sandbox, &source, &sandbox.path("libamd_comgr.so.3"));
-        assert_eq!(outcome(&mut build(amd)), expected);
-    }
-    assert_eq!(
-        outcome(build(amd).env("GPU_ENABLE_WGP_MODE", "0")),
-        "miss plain"
-    );
-    assert_eq!(
-        outcome(build(amd).env("GPU_MAX_HEAP_SIZE", "50")),
-        "hit plain"
-    );
-    assert_eq!(
-        outcome(build(amd).env("AMD_OCL_SUBST_OBJFILE", "x")),
-        "off plain"
-    );
+    let build = || sandbox.oclkit(&["build", "k.cl"]);
+    let with_copy = || outcome(build().env("LD_LIBRARY_PATH", sandbox.path("lib")));
+    assert_eq!(outcome(&mut build()), "miss plain");
+    let mut bytes = fs::read(format!("/usr/lib/x86_64-linux-gnu/{library}")).unwrap();
+    sandbox.write(&format!("lib/{library}"), &bytes);
+    assert_eq!(with_copy(), "hit plain", "{library}");
+    let note = b"\x03\0\0\0GNU\0";
+    let id = memchr::memmem::find(&bytes, note).unwrap() + note.len();
+    bytes[id] ^= 1;
+    sandbox.write(&format!("lib/{library}"), &bytes);
+    assert_eq!(with_copy(), "miss plain", "{library}");
+}
 
-    assert_eq!(outcome(&mut build("clvk")), "miss plain");
-    assert_eq!(outcome(build("clvk").env("CLVK_LOG", "1")), "hit plain");
-    assert_eq!(
-        outcome(build("clvk").env("CLVK_SPIRV_ARCH", "spir64")),
-        "miss plain"
-    );
-    sandbox.write("clvk.conf", "physical_addressing = true");
-    assert_eq!(outcome(&mut build("clvk")), "miss plain");
+#[test]
+#[ignore = "needs Intel's GPU driver: scripts/test-drivers"]
+fn intel_gpu_libraries_and_configuration() {
+    for library in ["libigc.so.1", "libigdfcl.so.1", "libopencl-clang.so.14"] {
+        an_upgrade_misses(library);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", NAMED_BY_OPTIONS);
+    let build = || sandbox.oclkit(&["build", "k.cl"]);
+    assert_eq!(outcome(&mut build()), "miss plain");
+    for name in ["NEO_FP64_EMULATION", "ForceLargeGrfCompilationMode"] {
+        assert_eq!(outcome(build().env(name, "0")), "miss plain", "{name}");
+    }
+    assert_eq!(outcome(build().env("NEO_CACHE_DIR", ".")), "hit plain");
+    // With this file, the driver reads no variables.
+    let config = "SetCommandStreamReceiver = 1\nAUBDumpCaptureFileName = /dev/null\n\
+        ProductFamilyOverride = tgllp\nInjectInternalBuildOptions = -DNAME=";
+    for name in ["one", "two"] {
+        sandbox.write("igdrcl.config", format!("{config}{name}\n"));
+        assert_eq!(outcome(&mut build()), format!("miss {name}"));
+    }
+}
+
+#[test]
+#[ignore = "needs ROCm: scripts/test-drivers"]
+fn rocm_libraries_and_variables() {
+    for library in ["libamd_comgr.so.2", "libamdocl64.so"] {
+        an_upgrade_misses(library);
+    }
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", NAMED_BY_OPTIONS);
+    let build = |name, value| outcome(sandbox.oclkit(&["build", "k.cl"]).env(name, value));
+    assert_eq!(build("GPU_MAX_HEAP_SIZE", "100"), "miss plain");
+    assert_eq!(build("GPU_MAX_HEAP_SIZE", "50"), "hit plain");
+    assert_eq!(build("GPU_ENABLE_WGP_MODE", "0"), "miss plain");
+    assert_eq!(build("AMD_OCL_SUBST_OBJFILE", "x"), "off plain");
+}
+
+#[test]
+#[ignore = "needs rusticl on a Radeon: scripts/test-drivers"]
+fn radeon_entries_hit_under_another_version_of_linux() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", NAMED_BY_OPTIONS);
+    let under_old_linux = |args: &[&str]| {
+        let plain = sandbox.oclkit(args);
+        let mut command = Command::new("setarch");
+        command.arg("--uname-2.6").arg(plain.get_program());
+        command.args(args).current_dir(sandbox.path(""));
+        command.env("OCLKIT_CACHE_DIR", sandbox.path("cache"));
+        command
+    };
+    assert_has(json(&mut under_old_linux(&["devices"])), &[", 2.6."]);
+    let mut build = under_old_linux(&["build", "k.cl"]);
+    assert_eq!(outcome(&mut build), "miss plain");
+    let program = sandbox.cl().build(sandbox.path("k.cl")).unwrap();
+    program.create_kernels().unwrap();
+    assert_eq!(program.cache_status(), Hit);
 }
 
 #[test]

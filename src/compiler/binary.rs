@@ -20,7 +20,8 @@ pub(crate) unsafe fn create(context: &Context, binaries: &[(&Device, &[u8])]) ->
         if (workarounds.aborts_on_foreign_binary).is_some_and(|is_own| !is_own(binary)) {
             sys::check("clCreateProgramWithBinary", ocl::ffi::CL_INVALID_BINARY)?;
         }
-        let copy = (workarounds.binary_loses_multiple).and_then(|fix| fix(binary, device.handle));
+        let repair = (workarounds.binary_loses_multiple).or(workarounds.binary_names_system);
+        let copy = repair.and_then(|repair| repair(binary, device.handle));
         repaired.push((device.handle, copy.map_or(binary.into(), Cow::Owned)));
     }
     let binaries: Vec<_> = repaired.iter().map(|(id, bytes)| (*id, &**bytes)).collect();

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 use ocl::core::{Context, Program};
 use serde::{Deserialize, Serialize};
 
+use super::binary;
 use super::job::{Failure, Input, Job, Output, Target, option_string};
 use super::steps::{self, Built};
 use crate::cache::Binaries;
@@ -53,6 +54,8 @@ pub(crate) fn run(
         log,
         bitcode,
     } = steps::build(context, device, job)?;
+    let program = for_device_alone(context, device, job, program)?;
+    // This comes before the binary, as ARM's Mali compiles a kernel only when it is created.
     let kernels = signatures(&program, job)?;
     // Asking for a binary can make the driver generate every kernel's code.
     let can_generate = || (kernels.iter()).try_for_each(|k| check_kernel_name(device, &k.name));
@@ -95,6 +98,26 @@ pub(crate) fn run(
     Ok((program, artifacts))
 }
 
+/// Loads the program again for its device, where the driver would otherwise describe another's.
+fn for_device_alone(
+    context: &Context,
+    device: &Device,
+    job: &Job,
+    program: Program,
+) -> Result<Program, Failure> {
+    if !device.workarounds.lists_kernels_of_first_device
+        || job.target != Target::Executable
+        || !matches!(job.input, Input::Source { .. } | Input::Spirv { .. })
+        || sys::context::devices(context)?.first() == Some(&device.handle)
+    {
+        return Ok(program);
+    }
+    let bytes = sys::program::binary(&program, device.handle)?;
+    let options = option_string(device, job.flags.iter().chain(&job.link_flags));
+    // SAFETY: the driver has just made these bytes.
+    unsafe { binary::load(context, &[(device, &bytes)], &[options]) }
+}
+
 fn signatures(program: &Program, job: &Job) -> Result<Vec<Signature>> {
     let mut names = match &job.input {
         _ if job.target != Target::Executable => Vec::new(),
@@ -102,8 +125,16 @@ fn signatures(program: &Program, job: &Job) -> Result<Vec<Signature>> {
         _ => sys::program::kernel_names(program)?,
     };
     names.sort();
-    let signature = |name: &String| sys::kernel::signature(&sys::kernel::new(program, name)?);
-    names.iter().map(signature).collect()
+    let signature = |name: String| match sys::kernel::new(program, &name) {
+        Ok(kernel) => sys::kernel::signature(&kernel),
+        // Intel's GPU driver and Apple's refuse a kernel that needs too much memory. That is
+        // an error only for whoever asks for this kernel.
+        Err(_) => Ok(Signature {
+            name,
+            params: Vec::new(),
+        }),
+    };
+    names.into_iter().map(signature).collect()
 }
 
 /// Refuses a kernel for which the driver would abort as it generated the code.

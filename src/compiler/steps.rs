@@ -46,6 +46,13 @@ pub(super) fn build(context: &Context, device: &Device, job: &Job) -> Result<Bui
     }
 }
 
+/// The options of each object in a job, and in all that it links.
+fn flags_of_objects(job: &Job) -> Vec<&[String]> {
+    let own = (!matches!(job.input, Input::None)).then_some(&job.flags[..]);
+    let linked = job.linked.iter().flat_map(|l| flags_of_objects(&l.job));
+    own.into_iter().chain(linked).collect()
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Stop {
     AtObject,
@@ -215,6 +222,8 @@ impl Steps<'_> {
             flags.push("-create-library".into());
         } else if workarounds.link_loses_arg_info {
             flags.push(ARG_INFO.into());
+        } else if let Some(options_to_repeat) = workarounds.link_forgets_options {
+            flags.extend(options_to_repeat(&flags_of_objects(self.job)));
         }
         // The log of this attempt names a missing function, where PoCL's linker leaves none.
         let first_log = match self.finish_from_bitcode(&objects) {

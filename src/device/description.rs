@@ -88,6 +88,8 @@ pub struct Device {
     pub(crate) uuid: Option<[u8; 16]>,
     /// The names and versions that tell this device's compiler from another's.
     pub(crate) compiler: Arc<str>,
+    /// What oclkit 0.1 had in its keys instead, where that differs.
+    pub(crate) former_compiler: Option<Arc<str>>,
     pub(super) class: Class,
     pub(super) gflops: u64,
     pub(super) vendor_id: u64,

@@ -1,6 +1,7 @@
 //! Asking the drivers what they have. A broken or empty one is passed over.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use ocl::core::{DeviceId, PlatformId};
 use ocl::ffi;
@@ -66,16 +67,20 @@ impl Platform {
         let info = DeviceInfo {
             name: &name,
             is_cpu: device_type == DeviceType::Cpu,
+            is_gpu: device_type == DeviceType::Gpu,
             major_version: major.and_then(|n| n.parse().ok()).unwrap_or(0),
         };
         let toolchain = (self.driver.toolchain)(&info);
+        let compiler = |name: &str| -> Arc<str> {
+            let platform = &self.name;
+            format!("{platform}\n{platform_version}\n{name}\n{version}\n{driver_version}\n{extensions}\n{lanes}").into()
+        };
+        let name_in_key = (self.driver.name_in_key)(&name);
         let mut device = Device {
             id: String::new(),
             reason: String::new(),
-            compiler: format!(
-                "{}\n{platform_version}\n{name}\n{version}\n{driver_version}\n{extensions}\n{lanes}",
-                self.name
-            ).into(),
+            compiler: compiler(name_in_key),
+            former_compiler: (name_in_key != name).then(|| compiler(&name)),
             vendor: text(ffi::CL_DEVICE_VENDOR),
             platform: self.name.clone(),
             version: parse_version(&version).unwrap_or((1, 0)),

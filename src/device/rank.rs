@@ -16,6 +16,7 @@ pub(super) fn class(device: &Device, shares_host_memory: bool) -> Class {
         "emulat",
     ];
     let name = device.name.to_lowercase();
+    let shares_host_memory = shares_host_memory || device.workarounds.hides_unified_memory;
     match device.device_type {
         _ if SOFTWARE.iter().any(|word| name.contains(word)) => Class::Software,
         DeviceType::Gpu if shares_host_memory => Class::Integrated,
@@ -33,6 +34,7 @@ pub(super) fn gflops(device: &Device, megahertz: u64, vector_width: u64) -> u64 
         // Drivers disagree about one processor's clock, and some report its current speed.
         (DeviceType::Cpu, _) => (vector_width, 3000),
         (_, 0x10DE) => (128, megahertz),
+        _ if device.workarounds.counts_compute_units_in_pairs => (128, megahertz),
         (_, 0x1002) => (64, megahertz),
         (_, 0x8086) => (8, megahertz),
         _ => (32, megahertz),

@@ -16,7 +16,9 @@ fn device(id: &str, name: &str, kind: DeviceType, unified: bool, units: u32) -> 
     });
     let (vendor, vendor_id) = match name.split(' ').next().unwrap() {
         "GeForce" => ("NVIDIA Corporation", 0x10DE),
-        "Radeon" => ("Advanced Micro Devices, Inc.", 0x1002),
+        word if word == "Radeon" || word.starts_with("gfx") => {
+            ("Advanced Micro Devices, Inc.", 0x1002)
+        }
         _ => ("Intel", 0x8086),
     };
     // SAFETY: these handles are only compared, and never reach a driver.
@@ -42,6 +44,7 @@ fn device(id: &str, name: &str, kind: DeviceType, unified: bool, units: u32) -> 
         compute_units: units,
         reason: String::new(),
         compiler: "".into(),
+        former_compiler: None,
         class: Class::Cpu,
         gflops: 0,
         uuid: None,
@@ -49,7 +52,12 @@ fn device(id: &str, name: &str, kind: DeviceType, unified: bool, units: u32) -> 
         handle,
         platform_handle,
         driver,
-        workarounds: Default::default(),
+        workarounds: (driver.workarounds)(&vendor::DeviceInfo {
+            name,
+            is_cpu: kind == Cpu,
+            is_gpu: kind == Gpu,
+            major_version: 0,
+        }),
         toolchain: Default::default(),
         settings: vendor::Settings::of(platform_handle, false, Default::default()),
         vendor_id,
@@ -85,6 +93,20 @@ fn classes_come_first_in_whatever_order_the_drivers_list_them() {
         let expected = "nvidia-1 amd-1 intel-1 intel-2 pocl-1 rusticl-1 Oclgrind-1";
         assert_eq!(ids(rank(devices, |_| 0)), expected);
     }
+}
+
+#[test]
+fn amds_paired_compute_units_count_twice_and_its_apus_are_integrated() {
+    // An RX 6800 XT, an RTX 3060, a Vega 56 with most units off, and two large APUs.
+    let devices = vec![
+        device("amd-1", "gfx1030", Gpu, false, 36),
+        device("nvidia-1", "GeForce 3060", Gpu, false, 28),
+        device("amd-2", "gfx900:xnack-", Gpu, false, 8),
+        device("amd-3", "gfx1151", Gpu, false, 20),
+        device("rusticl-1", "Radeon (radeonsi, renoir)", Gpu, false, 20),
+    ];
+    let expected = "amd-1 nvidia-1 amd-2 amd-3 rusticl-1";
+    assert_eq!(ids(rank(devices, |_| 0)), expected);
 }
 
 #[test]

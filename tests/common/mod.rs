@@ -129,7 +129,7 @@ pub fn in_own_process(test: &str, variables: &[(&str, &str)]) -> bool {
         return true;
     }
     let mut command = Command::new(std::env::current_exe().unwrap());
-    command.args(["--exact", test, "--nocapture"]);
+    command.args(["--exact", test, "--nocapture", "--include-ignored"]);
     command
         .env("OCLKIT_TEST_CHILD", "1")
         .envs(variables.to_vec());

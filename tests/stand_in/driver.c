@@ -88,7 +88,7 @@ static cl_int do_nothing(cl_command_queue queue) { return CL_SUCCESS; }
 
 static cl_int available_device(cl_device_id device, INFO_PARAMS) {
     cl_bool yes = CL_TRUE;
-    if (what == CL_DEVICE_AVAILABLE) return ANSWER(&yes, sizeof yes);
+    if (what == CL_DEVICE_AVAILABLE || what == CL_DEVICE_LINKER_AVAILABLE) return ANSWER(&yes, sizeof yes);
     return real.clGetDeviceInfo(device, INFO_ARGS);
 }
 
