@@ -45,9 +45,9 @@ pub(crate) fn plain(path: &Path) -> Option<&str> {
 
 /// A temporary folder, removed when this is dropped.
 pub(crate) struct Scratch {
-    folder: TempDir,
-    /// `None` where folders cannot be locked, as on Windows.
+    /// `None` where folders cannot be locked. It goes first, or Windows would keep the folder.
     _lock: Option<File>,
+    folder: TempDir,
     _registration: Registration,
 }
 
@@ -71,7 +71,7 @@ impl Scratch {
         let mut registry = cleanup::postpone();
         loop {
             let folder = builder.tempdir_in(parent).at(parent)?;
-            let lock = File::open(&folder).and_then(|file| file.lock().map(|()| file));
+            let lock = lock(folder.path());
             // Another process's sweep may have removed it before it was locked.
             if folder.path().try_exists().at(parent)? {
                 return Ok(Self {
@@ -95,10 +95,54 @@ pub(crate) fn sweep(parent: &Path) {
         let random = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
         if random.is_some_and(|letters| letters.len() == RANDOM_LETTERS)
             && entry.file_type().is_ok_and(|kind| kind.is_dir())
-            && let Ok(folder) = File::open(entry.path())
-            && folder.try_lock().is_ok()
         {
-            let _ = fs::remove_dir_all(entry.path());
+            let _ = remove_unless_locked(&entry.path());
         }
     }
+}
+
+#[cfg(not(windows))]
+fn lock(folder: &Path) -> io::Result<File> {
+    File::open(folder).and_then(|file| file.lock().map(|()| file))
+}
+
+#[cfg(not(windows))]
+fn remove_unless_locked(folder: &Path) -> io::Result<()> {
+    let file = File::open(folder)?;
+    file.try_lock()?;
+    fs::remove_dir_all(folder)
+}
+
+/// Windows has no locks on folders, but one that is open in this way cannot be renamed.
+#[cfg(windows)]
+fn lock(folder: &Path) -> io::Result<File> {
+    use std::os::windows::fs::OpenOptionsExt;
+    const FILE_SHARE_READ_AND_WRITE: u32 = 1 | 2;
+    const FILE_FLAG_BACKUP_SEMANTICS: u32 = 0x0200_0000;
+    let mut options = File::options();
+    options.read(true).share_mode(FILE_SHARE_READ_AND_WRITE);
+    options
+        .custom_flags(FILE_FLAG_BACKUP_SEMANTICS)
+        .open(folder)
+}
+
+#[cfg(windows)]
+fn remove_unless_locked(folder: &Path) -> io::Result<()> {
+    let taken = folder.with_file_name(format!("{PREFIX}{}", nonce()));
+    fs::rename(folder, &taken)?;
+    fs::remove_dir_all(taken)
+}
+
+#[cfg(test)]
+#[test]
+fn a_sweep_takes_the_folders_of_the_dead_and_no_others() {
+    let parent = tempfile::tempdir().unwrap();
+    let live = Scratch::new_in(parent.path()).unwrap();
+    fs::write(live.path().join("file"), "").unwrap();
+    let dead = parent.path().join(format!("{PREFIX}{}", nonce()));
+    fs::create_dir_all(dead.join("inner")).unwrap();
+    sweep(parent.path());
+    assert!(live.path().join("file").exists());
+    drop(live);
+    assert_eq!(parent.path().read_dir().unwrap().count(), 0);
 }

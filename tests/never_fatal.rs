@@ -22,10 +22,12 @@ fn run(cl: &OpenCl, native: bool) -> (CacheStatus, String) {
 
 /// The entry with other binaries in it, and a header that is right for them.
 fn with_binaries(entry: &[u8], portable: Option<&[u8]>, native: &[u8]) -> Vec<u8> {
-    // With no native form, the index ends in the portable form's length, a zero and its checksum.
+    // The index ends in the lengths of both forms and its checksum.
     let is_end = |at: &usize| Sha256::digest(&entry[52..*at])[..] == entry[*at..][..32];
     let end = (84..entry.len()).find(is_end).unwrap();
-    let binaries = [portable.unwrap_or(&entry[end + 32..]), native];
+    let length = u64::from_le_bytes(*entry[end - 16..].first_chunk().unwrap());
+    let own = &entry[end + 32..][..length as usize];
+    let binaries = [portable.unwrap_or(own), native];
     let lengths = binaries.map(|binary| (binary.len() as u64).to_le_bytes());
     let index = [&entry[52..end - 16], lengths.as_flattened()].concat();
     let body = [&index[..], &Sha256::digest(&index), &binaries.concat()].concat();
@@ -85,19 +87,21 @@ fn a_binary_that_the_driver_refuses_is_rebuilt_and_replaced() {
     // A refused native form costs no compile, and is not offered again.
     fs::write(file, with_binaries(&whole, None, foreign)).unwrap();
     assert_eq!(run(&cl, false).0, Hit);
-    assert_eq!(fs::read(file).unwrap(), whole);
+    assert_eq!(fs::read(file).unwrap(), with_binaries(&whole, None, b""));
 }
 
 #[test]
 fn the_native_form_is_added_on_request_and_then_used_unasked() {
     let sandbox = Sandbox::new();
     let cl = sandbox.cl();
-    let has_one = ["pocl", "nvidia"].contains(&driver(&cl));
+    // NVIDIA's build makes it anyway, so there every entry has it.
+    let (is_extra, is_free) = (driver(&cl) == "pocl", driver(&cl) == "nvidia");
+    let has_one = is_extra || is_free;
     let is_native = || cl.cache().entries().unwrap()[0].native;
-    assert_eq!((run(&cl, false).0, is_native()), (Miss, false));
+    assert_eq!((run(&cl, false).0, is_native()), (Miss, is_free));
     assert_eq!(
         (run(&cl, true).0, is_native()),
-        (if has_one { Miss } else { Hit }, has_one)
+        (if is_extra { Miss } else { Hit }, has_one)
     );
     assert_eq!([run(&cl, true).0, run(&cl, false).0], [Hit, Hit]);
     assert_eq!(is_native(), has_one);
@@ -108,12 +112,14 @@ fn a_folder_that_cannot_be_written() {
     let sandbox = Sandbox::new();
     let file = sandbox.write("file", "mine");
     // Not even root can write under /proc.
-    for folder in [
-        file.clone(),
-        file.join("below"),
-        "/proc/oclkit".into(),
-        "/proc".into(),
-    ] {
+    let refused = match cfg!(windows) {
+        true => ["a<b", "NUL\\cache"].map(|name| sandbox.path(name)),
+        false => ["/proc/oclkit", "/proc"].map(Into::into),
+    };
+    for folder in [file.clone(), file.join("below")]
+        .into_iter()
+        .chain(refused)
+    {
         let (status, reason) = run(&sandbox.builder().cache_dir(folder).build().unwrap(), false);
         assert_eq!(status, Miss);
         assert_has(reason, &["cannot be written"]);
@@ -127,9 +133,12 @@ fn something_else_in_an_entrys_place() {
     let cl = sandbox.cl();
     run(&cl, false);
     let file = &sandbox.cache_files()[0];
-    fs::remove_file(file).unwrap();
-    exits(0, std::process::Command::new("mkfifo").arg(file));
-    assert_eq!([run(&cl, false).0, run(&cl, false).0], [Miss, Hit]);
+    #[cfg(unix)]
+    {
+        fs::remove_file(file).unwrap();
+        exits(0, std::process::Command::new("mkfifo").arg(file));
+        assert_eq!([run(&cl, false).0, run(&cl, false).0], [Miss, Hit]);
+    }
     fs::remove_file(file).and(fs::create_dir(file)).unwrap();
     assert_has(run(&cl, false).1, &["cannot be written"]);
     assert_eq!(sandbox.cache_files().len(), 1);
@@ -137,7 +146,6 @@ fn something_else_in_an_entrys_place() {
 
 #[test]
 fn modes_and_the_cap() {
-    use std::os::unix::fs::PermissionsExt;
     let sandbox = Sandbox::new();
     let with = |mode| sandbox.builder().cache_mode(mode).build().unwrap();
     let (off, read_only) = (with(CacheMode::Off), with(CacheMode::ReadOnly));
@@ -150,13 +158,12 @@ fn modes_and_the_cap() {
     let tiny = sandbox.builder().cache_max_size(100).build().unwrap();
     assert_has(run(&tiny, false).1, &["cap"]);
     assert_eq!(sandbox.cache_files().len(), 0);
-    let mode = sandbox
-        .path("cache")
-        .metadata()
-        .unwrap()
-        .permissions()
-        .mode();
-    assert_eq!(mode & 0o777, 0o700);
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        let mode = sandbox.path("cache").metadata().unwrap().mode();
+        assert_eq!(mode & 0o777, 0o700);
+    }
 
     run(&sandbox.cl(), false);
     let used = || {
@@ -169,6 +176,28 @@ fn modes_and_the_cap() {
     let before = used();
     assert_eq!([run(&read_only, true).0, run(&off, false).0], [Hit, Off]);
     assert_eq!(used(), before);
+    assert_eq!(run(&sandbox.cl(), false).0, Hit);
+    assert!(used() > before, "a hit counts as a use");
+}
+
+#[test]
+fn an_entry_that_another_program_holds_open() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    run(&cl, false);
+    let file = &sandbox.cache_files()[0];
+    fs::write(file, "torn").unwrap();
+    let mut options = fs::File::options();
+    // Like a virus scanner, it lets others read the file but not replace it.
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 1);
+    let held = options.read(true).open(file).unwrap();
+    let (status, reason) = run(&cl, false);
+    assert_eq!((status, reason.is_empty()), (Miss, !cfg!(windows)));
+    assert_eq!(sandbox.cache_files().len(), 1);
+    drop(held);
+    run(&cl, false);
+    assert_eq!(run(&cl, false).0, Hit);
 }
 
 #[test]
@@ -223,6 +252,7 @@ mod processes {
     }
 
     /// Runs the command through a shell that first sets limits on it.
+    #[cfg(unix)]
     fn limited(sandbox: &Sandbox, limits: &str, args: &[&str]) -> std::process::Command {
         let plain = sandbox.oclkit(args);
         let mut shell = std::process::Command::new("sh");
@@ -235,6 +265,7 @@ mod processes {
         shell
     }
 
+    #[cfg(unix)]
     #[test]
     fn runaway_input_is_refused_under_a_memory_cap() {
         let sandbox = Sandbox::new();
