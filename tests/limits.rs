@@ -58,18 +58,22 @@ fn local_memory_beyond_the_devices() {
         (3, None)
     );
     for ints in [max / 4 + 64, 1 << 20] {
-        // NVIDIA's compiler refuses it itself.
-        if driver(&cl) == "nvidia" {
-            assert_has(build(ints).unwrap_err(), &["shared"]);
-            continue;
-        }
-        let program = build(ints).unwrap();
+        let program = match build(ints) {
+            // NVIDIA's compiler refuses what none of its cards has.
+            Err(error) if driver(&cl) == "nvidia" => {
+                assert_has(error, &["shared"]);
+                continue;
+            }
+            program => program.unwrap(),
+        };
         let words = refusal(&cl, &mut program.kernel("k").unwrap(), 1);
         assert_has(
             &words,
             &[
                 "`k`",
-                &format!("{} bytes of local", 4 * ints),
+                // NVIDIA counts a few bytes of its own.
+                &(4 * ints / 100).to_string(),
+                "bytes of local",
                 &max.to_string(),
             ],
         );

@@ -408,11 +408,13 @@ fn transfers_that_do_not_block_own_their_vectors() {
             .unwrap_err(),
         &["different contexts"],
     );
+    let gate = foreign.gate();
     assert_has(
-        x.start_read(&rig.other, ..1, vec![0], &foreign.gate().0)
-            .unwrap_err(),
+        x.start_read(&rig.other, ..1, vec![0], &gate.0).unwrap_err(),
         &["another context"],
     );
+    // NVIDIA's driver waits for a user event as it releases it.
+    gate.set(0);
     assert_has(
         Sequence::new(&foreign.other)
             .push(&rig.update(), 1, (&x, 1, 1))

@@ -238,9 +238,7 @@ pub(crate) fn event_context(event: &Event) -> Result<usize> {
 
 /// Whether the event's command has completed. It is an error if the command failed.
 pub(crate) fn is_complete(event: &Event) -> Result<bool> {
-    let what = ffi::CL_EVENT_COMMAND_EXECUTION_STATUS;
-    let status = query!(clGetEventInfo(handle(event)?, what) as i32)?;
-    if status > ffi::CL_COMPLETE {
+    if status(event)? > ffi::CL_COMPLETE {
         return Ok(false);
     }
     // Intel's CPU runtime calls a failed command complete, and tells the truth only in a wait.
@@ -251,8 +249,16 @@ pub(crate) fn is_complete(event: &Event) -> Result<bool> {
 pub(crate) fn wait(event: &Event) -> Result<()> {
     let raw = handle(event)?;
     // SAFETY: the list holds one live event.
-    let code = unsafe { ffi::clWaitForEvents(1, &raw) };
+    let code = match unsafe { ffi::clWaitForEvents(1, &raw) } {
+        // NVIDIA's wait succeeds for a failed event, and only its status tells.
+        ffi::CL_SUCCESS => status(event)?.min(ffi::CL_COMPLETE),
+        code => code,
+    };
     check("waiting for a launch or a transfer", code).inspect_err(|_| keep_failed(event))
+}
+
+fn status(event: &Event) -> Result<i32> {
+    query!(clGetEventInfo(handle(event)?, ffi::CL_EVENT_COMMAND_EXECUTION_STATUS) as i32)
 }
 
 /// Keeps the last few failed events alive. PoCL 3.1 still uses one after it has woken those who
