@@ -184,6 +184,20 @@ fn a_name_that_only_the_driver_defines() {
 }
 
 #[test]
+fn a_path_that_the_kernel_uses_too() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let start = "#include NAME\n#define SIZE sizeof(NAME)\n#define V (W + SIZE)";
+    let builder = cl.program().file(main_with(&sandbox, start));
+    for name in ["a/v.h", "longer/v.h"] {
+        let path = sandbox.write(name, "#define W 1000");
+        let path = path.to_str().unwrap().replace('\\', "/");
+        let builder = builder.clone().define("NAME", format!("\"{path}\""));
+        expect(&cl, &builder, Miss, 1001 + path.len() as i32);
+    }
+}
+
+#[test]
 fn has_include() {
     let sandbox = Sandbox::new();
     let cl = sandbox.cl();

@@ -3,9 +3,9 @@
 //! A prediction rests on assumptions about which macros are defined, and by which `#define`.
 //! They are written into the text as a condition, so the compiler confirms them or fails.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
-use super::lex::{find_word, word};
+use super::lex::{Lexer, Line, find_word, word};
 use super::load::Loader;
 use super::macros::{Assumption, Definition, Macros};
 use super::scan::{HeaderName, Kind};
@@ -154,26 +154,28 @@ fn is_absolute_path(value: &[u8]) -> bool {
     path_of(name.as_deref().unwrap_or(value)).is_absolute()
 }
 
-/// Whether a macro occurs only in directives, and in a few other macros of which the same is true.
+/// Whether a macro occurs only in includes and conditions, and in a few other macros of which
+/// the same is true.
 fn only_names_headers(tree: &Tree, name: &[u8]) -> bool {
-    let (mut pending, mut seen) = (vec![name], HashSet::from([name]));
-    while let Some(name) = pending.pop() {
-        for File { text, scan, .. } in &tree.files {
-            for offset in find_word(text, name) {
-                let next = scan.directives.partition_point(|d| d.span.end <= offset);
-                let around = scan
-                    .directives
-                    .get(next)
-                    .filter(|d| d.span.contains(&offset));
-                match around.map(|directive| &directive.kind) {
-                    Some(Kind::Define(user)) if seen.insert(word(user).0) => {
-                        pending.push(word(user).0);
-                    }
-                    Some(_) if seen.len() <= MAX_USERS => {}
+    let mut names = vec![name.to_vec()];
+    for index in 0..MAX_USERS {
+        let Some(name) = names.get(index).cloned() else {
+            return true;
+        };
+        let has_name = |text: &[u8]| find_word(text, &name).next().is_some();
+        for file in tree.files.iter().filter(|file| has_name(&file.text)) {
+            let mut lexer = Lexer::new(&file.text);
+            while !lexer.is_done() && names.len() <= MAX_USERS {
+                let Line { directive, rest } = lexer.line();
+                match directive {
+                    _ if !has_name(rest) => {}
+                    Some(b"define") if names.iter().any(|known| known == word(rest).0) => {}
+                    Some(b"define") => names.push(word(rest).0.into()),
+                    Some(b"include" | b"if" | b"ifdef" | b"ifndef" | b"elif" | b"undef") => {}
                     _ => return false,
                 }
             }
         }
     }
-    true
+    false
 }
