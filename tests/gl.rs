@@ -479,6 +479,15 @@ fn a_buffer_that_the_host_may_not_touch_works() {
 }
 
 #[test]
+#[ignore = "needs rusticl on a Radeon: scripts/test-drivers"]
+fn radeon_shares_though_the_program_does_not_link_egl() {
+    // Without the hardware it goes as far as a context, and exports no object.
+    with_context(System::EglHeadless, |_| {
+        assert_eq!(*Interop::new().unwrap().mode(), Mode::Shared);
+    });
+}
+
+#[test]
 fn the_applications_gl_state_neither_matters_nor_changes() {
     use glow::*;
     let storage = [

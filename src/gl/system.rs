@@ -139,15 +139,30 @@ struct System {
     get_proc_address: Option<GetProcAddress>,
 }
 
+/// Loads a library as if the program had linked it: rusticl looks for its functions among the
+/// program's own, and otherwise refuses to share.
+///
+/// # Safety
+/// As for [`Library::new`].
+unsafe fn open(name: &str) -> Option<Library> {
+    #[cfg(unix)]
+    use libloading::os::unix::{self, RTLD_GLOBAL, RTLD_LAZY};
+    // SAFETY: the caller's promise is the same.
+    unsafe {
+        #[cfg(unix)]
+        let library = unix::Library::open(Some(name), RTLD_LAZY | RTLD_GLOBAL).map(Library::from);
+        #[cfg(not(unix))]
+        let library = Library::new(name);
+        library.ok()
+    }
+}
+
 impl System {
     fn load(spec: &'static Spec) -> Option<System> {
         // SAFETY: these are the system's GL libraries, whose initialisers ask nothing of the
         // caller, and each symbol gets the type that its specification gives it.
         unsafe {
-            let library = spec
-                .libraries
-                .iter()
-                .find_map(|name| Library::new(*name).ok())?;
+            let library = spec.libraries.iter().find_map(|name| open(name))?;
             Some(System {
                 spec,
                 get_context: symbol(&library, spec.get_context)?,
