@@ -11,4 +11,4 @@ mod steps;
 pub(crate) use binary::create;
 pub(crate) use binary::load;
 pub(crate) use job::{ARG_INFO, Failure, Input, Job, LinkedJob, Output, Target, option_string};
-pub(crate) use run::{Artifacts, check_kernel_name, run, thread};
+pub(crate) use run::{Artifacts, check_kernel_name, check_kernels, run, thread};

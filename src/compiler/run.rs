@@ -56,7 +56,7 @@ pub(crate) fn run(
     } = steps::build(context, device, job)?;
     let program = for_device_alone(context, device, job, program)?;
     // This comes before the binary, as ARM's Mali compiles a kernel only when it is created.
-    let kernels = signatures(&program, job)?;
+    let kernels = signatures(&program, device, job)?;
     // Asking for a binary can make the driver generate every kernel's code.
     let can_generate = || (kernels.iter()).try_for_each(|k| check_kernel_name(device, &k.name));
     let portable = match (&job.input, bitcode) {
@@ -118,11 +118,11 @@ fn for_device_alone(
     unsafe { binary::load(context, &[(device, &bytes)], &[options]) }
 }
 
-fn signatures(program: &Program, job: &Job) -> Result<Vec<Signature>> {
+fn signatures(program: &Program, device: &Device, job: &Job) -> Result<Vec<Signature>> {
     let mut names = match &job.input {
         _ if job.target != Target::Executable => Vec::new(),
         Input::BuiltIn(names) => names.split(';').map(String::from).collect(),
-        _ => sys::program::kernel_names(program)?,
+        _ => kernel_names(device, program)?,
     };
     names.sort();
     let signature = |name: String| match sys::kernel::new(program, &name) {
@@ -135,6 +135,31 @@ fn signatures(program: &Program, job: &Job) -> Result<Vec<Signature>> {
         }),
     };
     names.into_iter().map(signature).collect()
+}
+
+/// The names of a built program's kernels.
+pub(crate) fn kernel_names(device: &Device, program: &Program) -> Result<Vec<String>> {
+    match device.workarounds.cannot_list_kernel_name_over {
+        Some(_) => sys::kernel::names_by_creating(program),
+        None => sys::program::kernel_names(program),
+    }
+}
+
+/// Checks that a loaded program has these kernels, unless asking would abort.
+pub(crate) fn check_kernels(
+    device: &Device,
+    program: &Program,
+    kernels: &[Signature],
+) -> Result<()> {
+    let longest = device.workarounds.cannot_list_kernel_name_over;
+    if longest.is_some_and(|longest| kernels.iter().any(|kernel| kernel.name.len() > longest)) {
+        return Ok(());
+    }
+    let names = sys::program::kernel_names(program)?;
+    match kernels.iter().find(|kernel| !names.contains(&kernel.name)) {
+        Some(missing) => Err(Error::Driver(format!("it lacks `{}`", missing.name))),
+        None => Ok(()),
+    }
 }
 
 /// Refuses a kernel for which the driver would abort as it generated the code.

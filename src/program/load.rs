@@ -6,7 +6,7 @@ use super::obtain::{self, Build, Code, Place, Usage};
 use super::request::Request;
 use crate::compiler::{self, Input};
 use crate::context::OpenCl;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::sys;
 
 /// How each of these requests' code is used, when they make one program.
@@ -70,11 +70,7 @@ fn attempt(cl: &OpenCl, requests: &[Request], builds: &[Build]) -> Result<Progra
     let program = unsafe { compiler::load(cl.context(), &binaries, &options) }
         .map_err(|failure| requests[0].error(failure))?;
     if let [only] = builds {
-        let names = sys::program::kernel_names(&program)?;
-        let mut kernels = only.metadata.kernels.iter();
-        if let Some(missing) = kernels.find(|kernel| !names.contains(&kernel.name)) {
-            return Err(Error::Driver(format!("it lacks `{}`", missing.name)));
-        }
+        compiler::check_kernels(&requests[0].device, &program, &only.metadata.kernels)?;
     }
     Ok(program)
 }

@@ -1,32 +1,24 @@
 //! Platforms, devices and their properties.
 
 use std::ffi::c_void;
-use std::ptr::null_mut;
 use std::sync::Mutex;
 
 use ocl::core::{DeviceId, PlatformId};
 use ocl::ffi;
 
-use super::{Info, check, info, made_or_error};
+use super::{Info, info, made_or_error};
 use crate::error::Result;
 use crate::sync::lock;
 
-/// Runs a call that lists handles: for the count, then for the list.
+/// Lists platforms or devices. Loaders and drivers start up inside these calls, and not all of
+/// them take a lock.
 fn list(
     call: &'static str,
     get: impl Fn(u32, *mut *mut c_void, *mut u32) -> i32,
 ) -> Result<Vec<*mut c_void>> {
-    // Loaders and drivers start up inside these calls, and not all of them take a lock.
     static STARTING: Mutex<()> = Mutex::new(());
     let _alone = lock(&STARTING);
-    let mut count = 0;
-    check(call, get(0, null_mut(), &mut count))?;
-    let mut handles = vec![null_mut(); count as usize];
-    if count > 0 {
-        check(call, get(count, handles.as_mut_ptr(), null_mut()))?;
-    }
-    handles.retain(|handle| !handle.is_null());
-    Ok(handles)
+    super::list(call, get)
 }
 
 pub(crate) fn platforms() -> Result<Vec<PlatformId>> {

@@ -50,6 +50,21 @@ fn made_or_error(call: &'static str, made: *mut c_void, mut code: i32) -> Result
     Ok(made)
 }
 
+/// Runs a call that lists handles: for the count, then for the list.
+fn list(
+    call: &'static str,
+    get: impl Fn(u32, *mut *mut c_void, *mut u32) -> i32,
+) -> Result<Vec<*mut c_void>> {
+    let mut count = 0;
+    check(call, get(0, null_mut(), &mut count))?;
+    let mut handles = vec![null_mut(); count as usize];
+    if count > 0 {
+        check(call, get(count, handles.as_mut_ptr(), null_mut()))?;
+    }
+    handles.retain(|handle| !handle.is_null());
+    Ok(handles)
+}
+
 /// A list of `ocl`'s devices, programs or events in the form that the C API takes.
 #[inline]
 fn handles<T>(list: &[T]) -> (u32, *const *mut c_void) {
