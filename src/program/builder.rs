@@ -98,8 +98,9 @@ impl<C> ProgramBuilder<C> {
         self
     }
 
-    /// Declares a file or folder that an include named by a macro, or
-    /// `__has_include`, may reach. Without that, such a source is not cached.
+    /// Declares a file or folder that the compiler may read, for a source whose includes only
+    /// the compiler can resolve, such as one named by a macro of the driver's. Without that,
+    /// such a source is not cached.
     pub fn depends_on(mut self, path: impl Into<PathBuf>) -> Self {
         self.description.sources.depends.push(path.into());
         self

@@ -74,7 +74,7 @@ pub struct BuildOptions {
     /// Take all the files, in order, as one program
     #[arg(long)]
     one_program: bool,
-    /// A file or folder that an include named by a macro may reach, so that it can be cached
+    /// A file or folder that may be read by an include which only the compiler can resolve
     #[arg(long, value_name = "PATH")]
     depends_on: Vec<PathBuf>,
     /// Also store machine code, for installers and images
