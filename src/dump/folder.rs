@@ -124,9 +124,14 @@ fn replace(folder: &Path, old: &Checksums, staged: &Path, new: &Checksums) -> Re
     Ok(())
 }
 
-/// Makes threads and processes take turns, where the system can lock a folder.
+/// Makes threads and processes take turns. Windows cannot lock a folder, so there all of a
+/// user's dumps share one lock.
 fn lock_folder(folder: &Path) -> Option<File> {
-    let (file, start) = (File::open(folder).ok()?, Instant::now());
+    let file = match cfg!(windows) {
+        true => File::create(std::env::temp_dir().join("oclkit-dump.lock")),
+        false => File::open(folder),
+    };
+    let (file, start) = (file.ok()?, Instant::now());
     while matches!(file.try_lock(), Err(TryLockError::WouldBlock)) && start.elapsed() < LOCK_TIMEOUT
     {
         std::thread::sleep(Duration::from_millis(2));

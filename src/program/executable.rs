@@ -41,6 +41,15 @@ pub(super) struct KernelName {
     pub in_driver: String,
 }
 
+impl KernelName {
+    fn create(&self, program: &ocl::Program) -> Result<ocl::core::Kernel> {
+        sys::kernel::new(program, &self.in_driver).map_err(|error| {
+            let name = &self.in_source;
+            Error::Driver(format!("the driver refuses kernel `{name}`: {error}"))
+        })
+    }
+}
+
 impl Program {
     pub(super) fn new(cl: OpenCl, requests: Vec<Request>, builds: Vec<Build>) -> Result<Self> {
         let signatures = builds[0].metadata.kernels.iter();
@@ -115,15 +124,15 @@ impl Program {
     /// Has the driver make every kernel, which proves that the program loads.
     pub fn create_kernels(&self) -> Result<Vec<ocl::core::Kernel>> {
         let program = self.as_ocl()?;
-        let create = |name: &KernelName| sys::kernel::new(program, &name.in_driver);
-        self.0.kernels.iter().map(create).collect()
+        self.0.kernels.iter().map(|k| k.create(program)).collect()
     }
 
     /// Has the driver make one kernel, to be launched.
     pub(crate) fn create_kernel(&self, name: &str) -> Result<ocl::core::Kernel> {
-        let name = &self.find(name)?.in_driver;
+        let kernel = self.find(name)?;
+        let name = &kernel.in_driver;
         (self.0.requests.iter()).try_for_each(|r| compiler::check_kernel_name(&r.device, name))?;
-        sys::kernel::new(self.as_ocl()?, name)
+        kernel.create(self.as_ocl()?)
     }
 
     /// What a kernel takes, under its name in the source.
@@ -137,10 +146,14 @@ impl Program {
             obtain::resolve_types(cl, request, metadata, Place::ANYWHERE);
             obtain::update(cl, request, metadata);
         }
-        Ok(Signature {
-            name: kernel.in_source.clone(),
-            params: metadata.kernels[index].params.clone(),
-        })
+        let mut params = metadata.kernels[index].params.clone();
+        drop(builds);
+        // None are stored for a kernel that the driver refused then, and it may take it now.
+        if params.is_empty() {
+            params = sys::kernel::signature(&self.create_kernel(name)?)?.params;
+        }
+        let name = kernel.in_source.clone();
+        Ok(Signature { name, params })
     }
 
     /// Whether it was built from SPIR-V, whose integers have no sign.

@@ -82,7 +82,12 @@ impl Request {
             linked,
         };
         request.repeat_options_for_linker();
-        request.key = settings.and_then(|settings| request.make_key(&settings));
+        let key_for = |compiler| request.make_key(compiler, settings.as_ref()?);
+        let former = (device.former_compiler.as_deref()).and_then(|former| key_for(former).ok());
+        request.key = match former.filter(|key| cl.cache().peek(key).is_some()) {
+            Some(stored) => Ok(stored),
+            None => key_for(&device.compiler),
+        };
         request.native = description.native
             && request.key.is_ok()
             && target == Target::Executable
@@ -115,7 +120,7 @@ impl Request {
             || only_links && (self.linked.iter()).all(|l| l.request.is_compiled_with(option))
     }
 
-    fn make_key(&self, settings: &[String]) -> Result<Key, String> {
+    fn make_key(&self, compiler: &str, settings: &[String]) -> Result<Key, String> {
         let source = match (&self.unit, &self.precompiled) {
             (Some(unit), _) => unit.digest.clone()?,
             (_, Input::Spirv { module, constants }) => spirv_digest(module, constants),
@@ -124,7 +129,7 @@ impl Request {
         };
         let linked = self.linked.iter().map(|linked| linked.request.key.clone());
         let inputs = KeyInputs {
-            compiler: &self.device.compiler,
+            compiler,
             flags: &self.flags,
             link_flags: &self.link_flags,
             linked: &linked.collect::<Result<Vec<_>, _>>()?,

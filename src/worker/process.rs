@@ -50,6 +50,15 @@ impl Worker {
         let WorkerEnvironment { variables, folder } = vendor::worker_environment();
         command.envs(variables);
         command.envs(folder.iter().map(|f| (protocol::FOLDER_VARIABLE, f.path())));
+        // Ctrl-C reaches no other process group. What it means is up to the parent.
+        #[cfg(windows)]
+        {
+            const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
+            std::os::windows::process::CommandExt::creation_flags(
+                &mut command,
+                CREATE_NEW_PROCESS_GROUP,
+            );
+        }
         let mut child = (command.stdin(Stdio::piped()).stdout(Stdio::piped())).spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take());
         let (orders, output) = pipes.expect("both were asked for");

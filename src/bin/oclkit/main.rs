@@ -39,7 +39,8 @@ enum Command {
 }
 
 fn main() -> ExitCode {
-    let command = Command::parse();
+    // On Windows, no shell expands wildcards.
+    let command = Command::parse_from(wild::args_os());
     // The command inherits this process, so nothing in it may have been changed.
     if let Command::Run(args) = &command {
         return run::run(args).unwrap_or_else(fail);
