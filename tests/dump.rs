@@ -317,6 +317,28 @@ fn the_command_narrows_prints_and_replaces() {
 }
 
 #[test]
+fn pocl_lists_the_copy_for_the_work_group_size_where_that_is_known() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "k.cl",
+        KERNELS
+            .replace("kernel void tile", "static void tile")
+            .replace("local float", "float"),
+    );
+    let dump = |more: &[&str]| sandbox.oclkit(&[&["dump", "--no-source", "k.cl"], more].concat());
+    let stdout = |more| String::from_utf8(exits(0, &mut dump(more)).stdout).unwrap();
+    let (general, sized) = (stdout(&[]), stdout(&["--work-group", "4x2"]));
+    if driver(&sandbox.cl()) == "pocl" {
+        assert_has(&general, &["any work-group size", "work-groups of 8x1x1"]);
+        assert_has(&sized, &["work-groups of 4x2x1", "work-groups of 8x1x1"]);
+        assert!(sized.len() < general.len() && !sized.contains("any work-group size"));
+    } else {
+        assert_eq!(general, sized);
+    }
+    assert_has(stderr(1, &mut dump(&["--work-group", "0"])), &["0x1x1"]);
+}
+
+#[test]
 fn a_dumped_binary_decodes_alone_and_damage_only_makes_notes() {
     let sandbox = Sandbox::new();
     let program = sandbox

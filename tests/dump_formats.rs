@@ -20,6 +20,7 @@ use oclkit::{Dump, DumpOptions};
 use serde_json::{Value, json};
 
 const CUBIN: &[u8] = include_bytes!("dump/sm90.cubin");
+const PATCH_TOKENS: &[u8] = include_bytes!("dump/tgllp.patchtokens");
 const ZEBIN: &[u8] = include_bytes!("dump/tgllp.zebin");
 
 /// Dumps a binary into `out/input`, with only the sandbox's `bin` on the `PATH`.
@@ -132,15 +133,23 @@ fn a_cubin_gives_sass_and_the_figures_of_ptxas() {
 }
 
 #[test]
-#[ignore = "needs ocloc: run scripts/test-ocloc"]
+#[ignore = "needs ocloc: run scripts/test-targets"]
 fn intel_gpu_binaries_give_listings() {
-    for binary in [ZEBIN, include_bytes!("dump/tgllp.patchtokens")] {
+    for binary in [ZEBIN, PATCH_TOKENS] {
         let dump = Dump::from_binary("k", binary, &DumpOptions::default());
         assert_eq!((dump.kernels.len(), dump.notes.len()), (3, 0), "{dump:?}");
         let add = dump.kernels[0].assembly.as_ref().unwrap();
         assert_has(add, &["add:", " mad (", "EOT"]);
         assert!(!add.contains("illegal"));
     }
+}
+
+#[test]
+fn both_formats_of_intel_gpus_give_the_same_figures() {
+    let sandbox = Sandbox::new();
+    let from_tokens = manifest(&sandbox, PATCH_TOKENS)["kernels"].take();
+    assert_eq!(from_tokens, manifest(&sandbox, ZEBIN)["kernels"]);
+    assert_eq!(from_tokens[2]["registers"], 128);
 }
 
 #[test]
@@ -207,6 +216,21 @@ fn gnu_objdump_serves_too_and_names_stay_inside_the_folder() {
             &[&format!("[rip + ...] # {:#x}", 0.375f32.to_bits())],
         );
     }
+}
+
+#[test]
+fn conditional_branches_of_aarch64_get_labels_despite_gnus_comments() {
+    let sandbox = Sandbox::new();
+    let text = "0000000000000300 <_pocl_kernel_k_workgroup>:\n\
+        \x20300:\tsubs\tw1, w1, #0x1\n\
+        \x20304:\tb.ne\t300 <_pocl_kernel_k_workgroup>  // b.any\n\
+        \x20308:\tb.cs\t30c <_pocl_kernel_k_workgroup+0xc>  // b.hs, b.nlast\n\
+        \x2030c:\tret\n";
+    let recorded = sandbox.write("recorded", text).display().to_string();
+    script(&sandbox, "objdump", &format!("/bin/cat '{recorded}'"));
+    manifest(&sandbox, &poclbin("k", b"code"));
+    let listing = fs::read_to_string(sandbox.path("out/input/kernels/k.s")).unwrap();
+    assert_has(listing, &[".L0:\n", "b.ne .L0\n", "b.cs .L1\n.L1:"]);
 }
 
 #[test]

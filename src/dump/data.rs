@@ -3,14 +3,17 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use super::layout::OPTIONS;
 use super::listing::Listing;
 use super::source_lines::SourceLines;
+use crate::source::Unit;
 
 /// What a dump holds. The default is every kernel, with source lines.
 #[derive(Clone, Debug, Default)]
 pub struct DumpOptions {
     pub(crate) kernels: Vec<String>,
     pub(crate) no_source_lines: bool,
+    pub(crate) work_group: Option<[usize; 3]>,
 }
 
 impl DumpOptions {
@@ -23,6 +26,15 @@ impl DumpOptions {
     /// Whether to show source lines beside instructions. They cost a second compile.
     pub fn source_lines(mut self, show: bool) -> Self {
         self.no_source_lines = !show;
+        self
+    }
+
+    /// The work-group size of the launches, for kernels that require none.
+    ///
+    /// PoCL runs a copy of a kernel that is specialised for the size. Where the size is known and
+    /// [workers](crate::enable_workers) are on, the listing is of that copy.
+    pub fn work_group(mut self, size: [usize; 3]) -> Self {
+        self.work_group = Some(size);
         self
     }
 
@@ -39,8 +51,10 @@ pub struct Dump {
     pub name: String,
     /// Its defines, such as `FAST N=4`. They are in its folder's name too.
     pub defines: String,
-    /// The device's name, unless the dump is of a bare binary.
+    /// The device's or the target's name, unless the dump is of a bare binary.
     pub device: Option<String>,
+    /// The compiler that made the code, if it is for a target.
+    pub compiler: Option<String>,
     /// The binary's format: `ptx`, `cubin`, `pocl`, `intel-cpu`, `intel-gpu`,
     /// `amdgpu`, `spirv`, `llvm` or `unknown`.
     pub format: &'static str,
@@ -53,6 +67,8 @@ pub struct Dump {
     /// The texts that the compiler was given.
     pub(super) sources: Vec<File>,
     pub(super) options: DumpOptions,
+    /// The kernels whose specialised copies are to be listed, and the work-group size of each.
+    pub(crate) specialised: BTreeMap<String, [u64; 3]>,
 }
 
 #[derive(Clone)]
@@ -110,10 +126,25 @@ impl Dump {
         Some(&file.bytes)
     }
 
-    pub(crate) fn add_file(&mut self, name: &str, bytes: &[u8]) {
+    /// Keeps the options that the compiler was given, and what it said.
+    pub(crate) fn add_build(&mut self, options: &str, log: &str) {
+        self.add_file(OPTIONS, format!("{options}\n").as_bytes());
+        self.add_file("build.log", log.as_bytes());
+    }
+
+    pub(super) fn add_file(&mut self, name: &str, bytes: &[u8]) {
         self.files.retain(|file| file.name != name);
         let (name, bytes) = (name.into(), bytes.into());
         self.files.push(File { name, bytes });
+    }
+
+    /// Keeps a program's expanded texts, in files whose names begin with `prefix`.
+    pub(crate) fn add_sources(&mut self, prefix: &str, unit: &Unit) {
+        let texts = unit.expanded();
+        self.add_source(format!("{prefix}source.cl"), &texts.main.bytes);
+        for header in &texts.headers {
+            self.add_source(format!("{prefix}{}", header.name), &header.bytes);
+        }
     }
 
     pub(crate) fn add_source(&mut self, name: String, text: &[u8]) {
@@ -151,13 +182,12 @@ impl Dump {
         Some(&mut self.kernels[index])
     }
 
-    /// Whether there are listings, and none knows its source lines.
+    /// Whether source lines are wanted, there are listings, and none has any.
     pub(crate) fn lacks_lines(&self) -> bool {
-        self.kernels.iter().any(|kernel| kernel.listing.is_some())
-            && self
-                .kernels
-                .iter()
-                .all(|kernel| kernel.listing_with_lines().is_none())
+        let mut kernels = self.kernels.iter();
+        !self.options.no_source_lines
+            && kernels.clone().any(|kernel| kernel.listing.is_some())
+            && kernels.all(|kernel| kernel.listing_with_lines().is_none())
     }
 
     /// Turns the listings into text, quoting the texts that the compiler was given.
@@ -193,10 +223,10 @@ impl KernelDump {
         };
         real.copy_lines(&with_lines);
         if !real.has_lines() {
-            real.remarks
-                .push("The driver has source lines only for other code: see the .debug file.");
-            with_lines.remarks =
-                vec!["This is not the code that runs, but a copy with source lines."];
+            let see_copy = "The driver has source lines only for other code: see the .debug file.";
+            let is_copy = "This is not the code that runs, but a copy with source lines.";
+            real.remarks.push(see_copy.into());
+            with_lines.remarks = vec![is_copy.into()];
             self.variants.insert("debug".into(), with_lines);
         }
     }

@@ -3,6 +3,7 @@
 use super::data::{Dump, DumpOptions};
 use super::format;
 use super::layout::BINARY;
+use crate::error::Result;
 
 impl Dump {
     /// Decodes a program binary from any driver, with no need of that driver.
@@ -33,9 +34,14 @@ impl Dump {
     }
 
     /// Takes source lines from the same program built with debug information.
-    pub(crate) fn add_lines(&mut self, binary: &[u8]) {
+    pub(crate) fn add_lines(&mut self, binary: Result<Vec<u8>>) {
+        let binary = binary.map_err(|error| format!("there are no source lines: {error}"));
+        let Some(binary) = self.or_note(binary) else {
+            return;
+        };
         let mut debug = Self::new(&self.name, &self.options);
-        debug.decode(binary);
+        debug.specialised.clone_from(&self.specialised);
+        debug.decode(&binary);
         for other in &debug.kernels {
             if let (Some(with_lines), Some(kernel)) =
                 (other.listing_with_lines(), self.kernel(&other.name))

@@ -4,7 +4,7 @@ use object::LittleEndian as LE;
 use object::elf::{self, FileHeader64, Machine, SectionHeader64};
 use object::read::elf::{FileHeader, SectionHeader, SectionTable, Sym};
 
-const MALFORMED: &str = "the binary is malformed; binary.bin holds it raw";
+pub(super) const MALFORMED: &str = "the binary is malformed; binary.bin holds it raw";
 
 pub(super) struct Elf<'a> {
     bytes: &'a [u8],

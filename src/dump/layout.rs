@@ -12,7 +12,7 @@ pub(super) const MANIFEST: &str = "manifest.json";
 /// It is text, but it differs whenever a binary does, so `diff -x '*bin'` should skip it too.
 pub(super) const CHECKSUMS: &str = "checksums.bin";
 pub(super) const BINARY: &str = "binary.bin";
-pub(crate) const OPTIONS: &str = "options.txt";
+pub(super) const OPTIONS: &str = "options.txt";
 pub(super) const KERNELS: &str = "kernels";
 /// A name is cut after this many bytes.
 const MAX_NAME: usize = 100;

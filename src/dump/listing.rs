@@ -38,7 +38,7 @@ pub(super) struct Listing {
     pub syntax: &'static Syntax,
     lines: Vec<Line>,
     /// Comment lines to print above the code.
-    pub remarks: Vec<&'static str>,
+    pub remarks: Vec<String>,
     /// Empty until it is rendered.
     pub text: String,
 }

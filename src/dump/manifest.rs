@@ -14,6 +14,8 @@ pub(super) struct Manifest {
     #[serde(default, skip_serializing_if = "String::is_empty")]
     defines: String,
     device: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    compiler: Option<String>,
     format: String,
     kernels: Vec<Kernel>,
     notes: Vec<String>,
@@ -81,6 +83,7 @@ impl Dump {
             program: self.name.clone(),
             defines: self.defines.clone(),
             device: self.device.clone(),
+            compiler: self.compiler.clone(),
             format: self.format.into(),
             kernels: kernels.collect(),
             notes: self.notes.clone(),

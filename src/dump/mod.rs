@@ -1,6 +1,6 @@
 //! From a driver's binary to text that a person can read.
 //!
-//! This module takes plain data and calls no driver. A format is known by its
+//! This module calls no driver. A format is known by its
 //! bytes and has one file under `format/`; established tools decode the instructions.
 
 mod data;
@@ -13,6 +13,7 @@ mod listing;
 mod manifest;
 mod objdump;
 mod ownership;
+pub(crate) mod process;
 mod source_lines;
 mod table;
 mod tool;
@@ -20,5 +21,6 @@ mod tool;
 pub use data::{Dump, DumpOptions, KernelDump};
 #[cfg(fuzzing)]
 pub use decode::fuzz;
-pub(crate) use layout::OPTIONS;
+#[cfg(feature = "targets")]
+pub(crate) use format::intel_gpu_kernels;
 pub use tool::{Disassembler, disassemblers};

@@ -149,6 +149,8 @@ impl Resolver<'_> {
 
     /// Rewrites `jmp address <name+offset>` to name a label or a function.
     fn branch(&self, text: &str, within: &str, function: &mut Function) -> Option<String> {
+        // On aarch64, GNU's adds the condition's other name: `b.ne 1c <f+0x1c> // b.any`.
+        let text = text.split(" // ").next()?;
         let (text, target) = text.strip_suffix('>')?.rsplit_once(" <")?;
         let (text, _address) = text.rsplit_once([' ', ','])?;
         let (name, offset) = name_and_offset(target);

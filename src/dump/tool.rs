@@ -1,16 +1,11 @@
-//! Finds and runs the programs that decode binaries.
+//! The programs that decode binaries.
 
-use std::fs::{self, File};
-use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
+use std::{fs, io};
 
-use crate::cleanup::{self, Resource};
-use crate::env;
+use super::process;
 use crate::scratch::Scratch;
-use crate::sync::lock;
 
 /// A program that dumps need for some binaries.
 #[derive(Clone, Debug)]
@@ -32,7 +27,7 @@ pub fn disassemblers() -> Vec<Disassembler> {
         name: tool.names[0],
         decodes: tool.decodes,
         package: tool.package,
-        path: tool.find().next(),
+        path: process::find(tool.names).next(),
     };
     TOOLS.iter().map(describe).collect()
 }
@@ -89,51 +84,35 @@ pub(super) const OCLOC: Tool = Tool {
     package: "intel-ocloc (in older releases, intel-opencl-icd), libigc-tools and libigc-dev",
 };
 
-/// Where vendors install their tools without adding them to `PATH`.
-const VENDOR_FOLDERS: &[&str] = &["/usr/local/cuda/bin", "/opt/cuda/bin", "/opt/rocm/llvm/bin"];
 /// Disassemblers can loop for ever, and a dump must not hang a build.
 const TIMEOUT: Duration = Duration::from_secs(120);
 /// The name of the file that a tool is to read.
 pub(super) const INPUT: &str = "input";
 
 impl Tool {
-    /// The installed programs. Debian's `llvm-dis-19` and its like come newest first.
-    fn find(&self) -> impl Iterator<Item = PathBuf> {
-        let path = env::path("PATH").unwrap_or_default();
-        let folders = std::env::split_paths(&path)
-            .chain(env::path("CUDA_PATH").map(|cuda| cuda.join("bin")))
-            .chain(VENDOR_FOLDERS.iter().map(PathBuf::from))
-            .filter(|folder| folder.is_absolute() && folder.is_dir());
-        let search_path = std::env::join_paths(folders).unwrap_or(path.clone().into());
-        let programs = self.names.iter().flat_map(|&name| {
-            let versions = (11..=40).rev().filter(|_| name.starts_with("llvm-"));
-            let versioned = versions.map(move |version| format!("{name}-{version}"));
-            versioned.chain([name.into()])
-        });
-        programs.filter_map(move |name| {
-            which::which_in_global(name, Some(&search_path))
-                .ok()?
-                .next()
-        })
-    }
-
     /// What the tool prints for this input, or a note that says what to do.
     pub fn run(&self, arguments: &[&str], input: &[u8]) -> Result<String, String> {
-        self.run_with(arguments, input, |folder| read(&folder.join("stdout")))
+        self.run_with(arguments, input, |stdout, _| Ok(stdout))
     }
 
-    /// Runs each installed version in a folder of its own until one succeeds, and lets `collect` read it.
+    /// Runs each installed version in a folder of its own until one succeeds, and gives
+    /// `collect` its output and that folder.
     pub fn run_with<T>(
         &self,
         arguments: &[&str],
         input: &[u8],
-        collect: impl Fn(&Path) -> io::Result<T>,
+        collect: impl Fn(String, &Path) -> io::Result<T>,
     ) -> Result<T, String> {
         let mut first_failure = None;
-        for program in self.find() {
+        for program in process::find(self.names) {
             let scratch = Scratch::new().map_err(|error| error.to_string())?;
             let folder = scratch.path();
-            match execute(&program, arguments, input, folder).and_then(|()| collect(folder)) {
+            let attempt = || {
+                fs::write(folder.join(INPUT), input)?;
+                let finished = process::run(&program, arguments, folder, TIMEOUT)?;
+                collect(finished.output()?, folder)
+            };
+            match attempt() {
                 Ok(output) => return Ok(output),
                 Err(error) => {
                     first_failure.get_or_insert(format!("failed ({error})"));
@@ -149,48 +128,4 @@ impl Tool {
             "{decodes} is not decoded: {name} {problem}. Install {package}"
         ))
     }
-}
-
-pub(super) fn read(file: &Path) -> io::Result<String> {
-    Ok(String::from_utf8_lossy(&fs::read(file)?).into_owned())
-}
-
-fn execute(program: &Path, arguments: &[&str], input: &[u8], folder: &Path) -> io::Result<()> {
-    fs::write(folder.join(INPUT), input)?;
-    let mut registry = cleanup::postpone();
-    let child = Command::new(program)
-        .args(arguments)
-        .current_dir(folder)
-        .env("LC_ALL", "C")
-        // With this set, objdump asks a server for debug information.
-        .env_remove("DEBUGINFOD_URLS")
-        .stdin(Stdio::null())
-        .stdout(File::create(folder.join("stdout"))?)
-        .stderr(File::create(folder.join("stderr"))?)
-        .spawn()?;
-    let child = Arc::new(Mutex::new(child));
-    let _registration = registry.register(Resource::Process(Arc::clone(&child)));
-    drop(registry);
-    // Polling, because a wait with a timeout would put a SIGCHLD handler in the user's process.
-    let start = Instant::now();
-    let status = loop {
-        if let Some(status) = lock(&child).try_wait()? {
-            break status;
-        }
-        if start.elapsed() > TIMEOUT {
-            let mut child = lock(&child);
-            child.kill()?;
-            child.wait()?;
-            return Err(io::ErrorKind::TimedOut.into());
-        }
-        std::thread::sleep(Duration::from_millis(2));
-    };
-    if status.success() {
-        return Ok(());
-    }
-    let complaint = read(&folder.join("stderr"))?;
-    Err(io::Error::other(match complaint.trim().lines().next() {
-        Some(line) => line.into(),
-        None => status.to_string(),
-    }))
 }

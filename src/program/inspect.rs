@@ -1,25 +1,33 @@
 //! Gathers what a dump needs from a program and its driver.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use super::executable::Program;
 use super::obtain::{self, Place};
 use super::request::Request;
 use crate::cache::Binaries;
 use crate::compiler::{self, Artifacts, Input, Job, Output, Target};
-use crate::dump::{self, Dump, DumpOptions, KernelDump};
+use crate::device::Device;
+use crate::dump::{Dump, DumpOptions, KernelDump};
 use crate::error::{Error, Result};
-use crate::sys;
+use crate::sync::lock;
+use crate::sys::kernel::WorkGroup;
+use crate::{env, sys, worker};
 
 impl Program {
     /// Writes the source, binary, intermediate code and each kernel's assembly,
     /// into one folder under `folder` for each device. Returns those folders.
     ///
-    /// What a missing tool leaves out is logged, and noted in `manifest.json`.
+    /// What a missing tool leaves out is logged once, and noted in each `manifest.json`.
     pub fn dump(&self, folder: impl AsRef<Path>) -> Result<Vec<PathBuf>> {
+        static LOGGED: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
         let write = |dump: Dump| {
             for note in &dump.notes {
-                log::warn!("{}: {note}", dump.name);
+                if lock(&LOGGED).insert(note.clone()) {
+                    log::warn!("{}: {note}", dump.name);
+                }
             }
             dump.write(&folder)
         };
@@ -51,26 +59,45 @@ impl Program {
         let mut dump = Dump::new(request.file_name(), options);
         dump.device = Some(request.device.name.clone());
         dump.defines = request.unit.iter().map(|u| u.describe_defines()).collect();
-        dump.add_file(dump::OPTIONS, (request.options() + "\n").as_bytes());
-        dump.add_file("build.log", self.builds()[index].metadata.log.as_bytes());
+        dump.add_build(&request.options(), &self.builds()[index].metadata.log);
         add_sources(request, "", &mut dump);
 
-        let code = (self.artifacts(request, program)).and_then(|a| code(request, a, &mut dump));
+        let mut limits = Vec::new();
+        for name in self.0.kernels.iter().map(|name| &name.in_driver) {
+            if dump.kernel(name).is_some() {
+                let kernel = sys::kernel::new(program, name);
+                let group = kernel.and_then(|k| sys::kernel::work_group(&k, request.device.handle));
+                limits.extend(dump.or_note(group).map(|group| (name, group)));
+            }
+        }
+        let sizes = known_sizes(&limits, options, &request.device)?;
+        let artifacts = match self.specialise(request, &sizes) {
+            Some(Ok(artifacts)) => {
+                dump.specialised = sizes;
+                Ok(artifacts)
+            }
+            failed => {
+                if let Some(Err(error)) = failed {
+                    dump.note(format!("there are no specialised copies: {error}"));
+                }
+                self.artifacts(request, program)
+            }
+        };
+        let code = artifacts.and_then(|artifacts| code(request, artifacts, &mut dump));
         let Binaries { portable, native } = dump.or_note(code).unwrap_or_default();
         dump.add_binary(&portable);
         if let Some(native) = native {
             dump.decode(&native);
         }
-        if !options.no_source_lines
-            && dump.lacks_lines()
-            && let Err(error) = self.add_lines(request, &mut dump)
-        {
-            dump.note(format!("there are no source lines: {error}"));
+        self.add_printed_code(request, &mut dump);
+        let line_options = request.device.toolchain.line_info_options;
+        if dump.lacks_lines() && !line_options.is_empty() && request.unit.is_some() {
+            let binary = self.with_lines(request, &mut dump);
+            dump.add_lines(binary);
         }
-        for name in &self.0.kernels {
-            if let Some(record) = dump.kernel(&name.in_driver) {
-                let added = add_limits(request, program, record);
-                dump.or_note(added);
+        for (name, group) in limits {
+            if let Some(record) = dump.kernel(name) {
+                add_limits(group, &request.device, record);
             }
         }
         for record in &mut dump.kernels {
@@ -115,23 +142,73 @@ impl Program {
         Ok(made.map_err(|failure| request.error(failure))?.1)
     }
 
-    /// Builds the program again with source lines, where the driver can.
-    fn add_lines(&self, request: &Request, dump: &mut Dump) -> Result<()> {
-        let options = request.device.toolchain.line_info_options;
-        if options.is_empty() || request.unit.is_none() {
-            return Ok(());
+    /// Builds the program again with a copy of each kernel for these work-group sizes. Returns
+    /// `None` if the driver makes no such copies, or the user has asked it for some already.
+    fn specialise(&self, request: &Request, sizes: &Sizes) -> Option<Result<Artifacts>> {
+        let distinct = Vec::from_iter(BTreeSet::from_iter(sizes.values().copied()));
+        let (name, value) = request.device.toolchain.specialise?(&distinct);
+        if sizes.is_empty() || worker::capacity() == 0 || env::text(name).is_some() {
+            return None;
         }
+        Some(self.rebuild(request, Place::WorkerWith(&[(name, &value)])))
+    }
+
+    /// Builds the program again to read the machine code, where the driver only prints that.
+    fn add_printed_code(&self, request: &Request, dump: &mut Dump) {
+        let variables = request.device.toolchain.print_code;
+        if variables.is_empty() || dump.kernels.is_empty() {
+            return;
+        }
+        match self.rebuild(request, Place::WorkerWith(variables)) {
+            Ok(artifacts) => dump.add_printed_code(&artifacts.log),
+            Err(error) => dump.note(format!("there is no machine code: {error}")),
+        }
+    }
+
+    /// Builds the program again with source lines, and returns its machine code.
+    fn with_lines(&self, request: &Request, dump: &mut Dump) -> Result<Vec<u8>> {
         let mut twin = request.clone();
+        let options = request.device.toolchain.line_info_options;
         twin.flags.extend(options.iter().map(|&flag| flag.into()));
         if request.device.workarounds.own_cache_breaks_debug_info {
             twin.key = Err("a request without a key bypasses the driver's own cache".into());
         }
-        let (_, artifacts) =
-            obtain::compile(&self.0.cl, &twin, || Output::Native, Place::ANYWHERE)?;
+        let artifacts = (self.specialise(&twin, &dump.specialised))
+            .unwrap_or_else(|| self.rebuild(&twin, Place::ANYWHERE))?;
         let Binaries { portable, native } = code(&twin, artifacts, dump)?;
-        dump.add_lines(&native.unwrap_or(portable));
-        Ok(())
+        Ok(native.unwrap_or(portable))
     }
+
+    fn rebuild(&self, request: &Request, place: Place) -> Result<Artifacts> {
+        Ok(obtain::compile(&self.0.cl, request, || Output::Native, place)?.1)
+    }
+}
+
+/// The work-group size with which each kernel is launched, by the kernel's name.
+type Sizes = BTreeMap<String, [u64; 3]>;
+
+/// The size that each kernel requires, or else the one in the options.
+fn known_sizes(
+    limits: &[(&String, WorkGroup)],
+    options: &DumpOptions,
+    device: &Device,
+) -> Result<Sizes> {
+    let max = device.max_work_group_size;
+    let fits = |size: &[usize; 3]| {
+        let count = size.iter().copied().fold(1, usize::saturating_mul);
+        (1..=max).contains(&count)
+    };
+    if let Some([x, y, z]) = options.work_group.filter(|size| !fits(size)) {
+        return Err(Error::Invalid(format!(
+            "a work-group of {x}x{y}x{z} must have from 1 to {max} work-items on {}",
+            device.name
+        )));
+    }
+    let sizes = limits.iter().filter_map(|(name, group)| {
+        let size = group.required_size.or(options.work_group).filter(fits)?;
+        Some((name.to_string(), size.map(|n| n as u64)))
+    });
+    Ok(sizes.collect())
 }
 
 /// What a dump shows: the binary that the driver gives out, and the machine code that runs if
@@ -162,28 +239,27 @@ fn code(request: &Request, artifacts: Artifacts, dump: &mut Dump) -> Result<Bina
 
 fn add_sources(request: &Request, prefix: &str, dump: &mut Dump) {
     if let Some(unit) = &request.unit {
-        let texts = unit.expanded();
-        dump.add_source(format!("{prefix}source.cl"), &texts.main.bytes);
-        for header in &texts.headers {
-            dump.add_source(format!("{prefix}{}", header.name), &header.bytes);
-        }
+        dump.add_sources(prefix, unit);
     }
     for (index, linked) in request.linked.iter().enumerate() {
         add_sources(&linked.request, &format!("{prefix}linked{index}-"), dump);
     }
 }
 
-/// Adds what the driver says about a kernel.
-fn add_limits(request: &Request, program: &ocl::Program, record: &mut KernelDump) -> Result<()> {
-    let (kernel, device) = (sys::kernel::new(program, &record.name)?, &request.device);
-    let group = sys::kernel::work_group(&kernel, device.handle)?;
-    record.max_work_group = Some(group.max_size as u64);
-    record.work_group_multiple = Some(group.preferred_multiple as u64);
-    record.required_work_group = group.required_size.map(|size| size.map(|n| n as u64));
-    record.local_bytes =
-        (!device.workarounds.reports_no_local_memory).then_some(group.local_memory);
+/// Adds what the driver says about a kernel. A zero may only mean that it does not know, so that
+/// replaces no figure from the binary.
+fn add_limits(group: WorkGroup, device: &Device, record: &mut KernelDump) {
+    let known = |answer: u64| (answer > 0).then_some(answer);
+    let required = group.required_size.map(|size| size.map(|n| n as u64));
+    record.required_work_group = required.or(record.required_work_group);
+    record.max_work_group = known(group.max_size as u64).or(record.max_work_group);
+    record.work_group_multiple =
+        known(group.preferred_multiple as u64).or(record.work_group_multiple);
+    if !device.workarounds.reports_no_local_memory {
+        let local = known(group.local_memory).or(record.local_bytes);
+        record.local_bytes = local.or(Some(0));
+    }
     if !device.workarounds.reports_fixed_private_memory {
         record.private_bytes = record.private_bytes.or(Some(group.private_memory));
     }
-    Ok(())
 }

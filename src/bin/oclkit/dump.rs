@@ -1,19 +1,18 @@
 //! `oclkit dump`
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 use std::fs;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{LazyLock, mpsc};
-use std::thread;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use oclkit::target::Target;
 use oclkit::{Dump, DumpOptions, OpenCl};
 use serde::Serialize;
 
 use crate::options::{BuildOptions, is_spirv};
 use crate::output::{describe, print, print_json, print_note, progress};
+use crate::parallel::map_in_parallel;
 use crate::signals;
 
 #[derive(clap::Args)]
@@ -21,7 +20,7 @@ pub struct Args {
     #[command(flatten)]
     pub build: BuildOptions,
     /// The folder to write into, or - to print the assembly
-    #[arg(short, long, value_name = "DIR")]
+    #[arg(short, long, value_name = "DIR", default_value = "-")]
     output: PathBuf,
     /// Only this kernel; may be given more than once
     #[arg(short, long = "kernel", value_name = "NAME")]
@@ -30,14 +29,27 @@ pub struct Args {
     #[arg(long)]
     no_source: bool,
     /// Take each file as a driver's binary, even if its format is unknown
-    #[arg(long)]
+    #[arg(long, conflicts_with = "targets")]
     binary: bool,
+    /// The launches' work-group size, such as 64 or 16x16, for which PoCL makes its own copy of a kernel
+    #[arg(long, value_name = "SIZE", value_parser = parse_size, conflicts_with = "targets")]
+    work_group: Option<[usize; 3]>,
 }
 
-/// What `--json` prints for one file.
+fn parse_size(text: &str) -> Result<[usize; 3]> {
+    let mut size = [1; 3];
+    for (index, number) in text.split(['x', ',']).enumerate() {
+        *size.get_mut(index).context("more than three dimensions")? = number.parse()?;
+    }
+    Ok(size)
+}
+
+/// What `--json` prints for one file, or for one file and target.
 #[derive(Default, Serialize)]
 struct Row {
     file: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    target: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     folder: Option<String>,
     /// The library's `manifest.json`, passed on as it is.
@@ -57,68 +69,55 @@ struct Found {
     dump: Option<Dump>,
 }
 
-/// The result for one file.
+/// What has come of the files so far.
 #[derive(Default)]
-struct Outcome {
-    row: Row,
-    notes: Vec<String>,
+struct Report {
+    rows: Vec<Row>,
+    /// What is printed without `--json`.
+    texts: Vec<String>,
+    /// Notes and errors.
+    messages: Vec<String>,
     /// The names that `--kernel` could choose from.
     kernel_names: Vec<String>,
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let programs = args.build.programs();
-    // Binaries need no device.
+    let (programs, targets) = (args.build.programs(), args.build.targets()?);
+    // Binaries and targets need no device.
     let cl = LazyLock::new(|| args.build.device.builder().build());
     let open = || cl.as_ref().map_err(|error| anyhow!("{error}"));
-    let bar = progress(programs.len());
-    let mut outcomes = Vec::new();
-    let inspect = |files: &&[PathBuf]| args.inspect(open, files);
+    let destinations: Vec<_> = match targets.is_empty() {
+        true => vec![None],
+        false => targets.iter().map(Some).collect(),
+    };
+    let jobs = programs
+        .iter()
+        .flat_map(|&files| destinations.iter().map(move |&to| (files, to)));
+    let jobs: Vec<_> = jobs.collect();
+    let inspect = |&(files, target): &(&[PathBuf], Option<&Target>)| match target {
+        Some(target) => args.inspect_for(target, files),
+        None => args.inspect(open, files),
+    };
+    let bar = progress(jobs.len());
+    let (mut report, mut of_one_file) = (Report::default(), Vec::new());
     // They are written in order, so that programs of one name always get the same folders.
-    map_in_parallel(&programs, args.build.jobs, inspect, |files, inspected| {
-        signals::halt_if_stopping();
-        let mut outcome = Outcome::default();
-        outcome.row.file = files[0].display().to_string();
-        if let Err(error) = inspected.and_then(|found| args.write(found, &mut outcome)) {
-            outcome.row.error = Some(describe(&error));
-        }
-        bar.set_message(outcome.row.file.clone());
-        bar.inc(1);
-        outcomes.push(outcome);
-    });
-    drop(bar);
-    args.report(outcomes)
-}
-
-/// Runs `map` on several threads, and gives its results to `take` in the items' order.
-fn map_in_parallel<T: Sync, U: Send>(
-    items: &[T],
-    threads: Option<NonZero<usize>>,
-    map: impl Fn(&T) -> U + Sync,
-    mut take: impl FnMut(&T, U),
-) {
-    let threads = threads.or(thread::available_parallelism().ok());
-    let (next, (sender, results)) = (AtomicUsize::new(0), mpsc::channel());
-    thread::scope(|scope| {
-        for sender in std::iter::repeat_n(sender, threads.map_or(1, NonZero::get).min(items.len()))
-        {
-            let (next, map) = (&next, &map);
-            scope.spawn(move || {
-                let indices = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                for index in indices.take_while(|&index| index < items.len()) {
-                    let _ = sender.send((index, map(&items[index])));
-                }
-            });
-        }
-        let (mut early, mut taken) = (BTreeMap::new(), 0);
-        for (index, result) in results {
-            early.insert(index, result);
-            while let Some(result) = early.remove(&taken) {
-                take(&items[taken], result);
-                taken += 1;
+    map_in_parallel(
+        &jobs,
+        args.build.jobs,
+        inspect,
+        |&(files, target), found| {
+            signals::halt_if_stopping();
+            bar.set_message(files[0].display().to_string());
+            of_one_file.extend(args.write(&files[0], target, found, &mut report));
+            if report.rows.len() % destinations.len() == 0 {
+                let dumps = std::mem::take(&mut of_one_file);
+                args.add_texts(&dumps, destinations.len(), &mut report);
             }
-        }
-    });
+            bar.inc(1);
+        },
+    );
+    drop(bar);
+    args.print(report)
 }
 
 impl Args {
@@ -128,6 +127,10 @@ impl Args {
 
     fn options<'a>(&self, kernels: impl Iterator<Item = &'a String>) -> DumpOptions {
         let options = DumpOptions::default().source_lines(!self.no_source);
+        let options = self
+            .work_group
+            .into_iter()
+            .fold(options, DumpOptions::work_group);
         kernels.fold(options, DumpOptions::kernel)
     }
 
@@ -157,74 +160,126 @@ impl Args {
             });
         }
         let program = self.build.program(open()?, files)?.build()?;
-        let kernel_names: Vec<_> = program
-            .kernel_names()
-            .into_iter()
-            .map(String::from)
-            .collect();
-        let own = || {
-            self.kernels
-                .iter()
-                .filter(|name| kernel_names.contains(name))
-        };
-        let dump = match self.kernels.is_empty() || own().next().is_some() {
-            true => program.inspect(&self.options(own()))?.pop(),
-            false => None,
-        };
-        Ok(Found { kernel_names, dump })
+        self.narrow(&program.kernel_names(), |options| {
+            Ok(program.inspect(options)?.remove(0))
+        })
     }
 
-    /// Writes or prints one dump, and fills in as much of `outcome` as it gets to.
-    fn write(&self, found: Found, outcome: &mut Outcome) -> Result<()> {
-        outcome.kernel_names = found.kernel_names;
-        let Some(dump) = found.dump else {
-            return Ok(());
+    fn inspect_for(&self, target: &Target, files: &[PathBuf]) -> Result<Found> {
+        let program = self.build.build_for(target, files)?;
+        self.narrow(&program.kernel_names(), |options| program.inspect(options))
+    }
+
+    /// Inspects those of a program's kernels that are wanted, if it has any.
+    fn narrow(
+        &self,
+        names: &[&str],
+        inspect: impl FnOnce(&DumpOptions) -> oclkit::Result<Dump>,
+    ) -> Result<Found> {
+        let own = self
+            .kernels
+            .iter()
+            .filter(|name| names.contains(&name.as_str()));
+        let is_wanted = self.kernels.is_empty() || own.clone().next().is_some();
+        Ok(Found {
+            dump: is_wanted.then(|| inspect(&self.options(own))).transpose()?,
+            kernel_names: names.iter().map(|&name| name.into()).collect(),
+        })
+    }
+
+    /// Writes one dump and adds its row to the report. Returns the dump if that went well.
+    fn write(
+        &self,
+        file: &Path,
+        target: Option<&Target>,
+        found: Result<Found>,
+        report: &mut Report,
+    ) -> Option<Dump> {
+        let mut row = Row {
+            file: file.display().to_string(),
+            target: target.map(Target::to_string),
+            ..Row::default()
         };
-        outcome.notes.clone_from(&dump.notes);
-        let row = &mut outcome.row;
+        let written = found.and_then(|Found { kernel_names, dump }| {
+            report.kernel_names.extend(kernel_names);
+            if let Some(dump) = &dump {
+                let notes = dump.notes.iter().map(|note| format!("note: {note}"));
+                report.messages.extend(notes);
+                self.fill_row(dump, &mut row)?;
+            }
+            Ok(dump)
+        });
+        row.error = written.as_ref().err().map(describe);
+        report.messages.extend(row.error.clone());
+        report.rows.push(row);
+        written.unwrap_or_default()
+    }
+
+    /// Writes the files or the text, and fills in as much of the row as it gets to.
+    fn fill_row(&self, dump: &Dump, row: &mut Row) -> Result<()> {
         row.manifest = Some(serde_json::from_str(&dump.manifest())?);
         if self.prints() {
-            let listings: Vec<_> = dump
-                .kernels
-                .iter()
-                .flat_map(|k| k.assembly.as_deref())
-                .collect();
+            let listings = dump.kernels.iter().flat_map(|k| k.assembly.as_deref());
+            let listings: Vec<_> = listings.collect();
             let text = match listings.is_empty() {
                 true => dump.intermediate().map(String::from),
                 false => Some(listings.join("\n")),
             };
             row.text = Some(text.context("there is no code to print")?);
         } else {
-            let folder = dump.write(&self.output)?;
+            let parent = row
+                .target
+                .iter()
+                .fold(self.output.clone(), |o, t| o.join(t));
+            let folder = dump.write(parent)?;
             row.folder = Some(folder.display().to_string());
             row.text = Some(format!("{dump}\nwritten to {}\n", folder.display()));
         }
         Ok(())
     }
 
-    fn report(&self, outcomes: Vec<Outcome>) -> Result<()> {
-        let (mut rows, mut known, mut printed) = (Vec::new(), Vec::new(), HashSet::new());
-        for outcome in outcomes {
-            let notes = outcome.notes.iter().map(|note| format!("note: {note}"));
-            notes
-                .chain(outcome.row.error.clone())
-                .filter(|line| printed.insert(line.clone()))
-                .for_each(print_note);
-            known.extend(outcome.kernel_names);
-            rows.push(outcome.row);
+    /// Adds what to print for one file, which has these dumps and the last `count` rows.
+    fn add_texts(&self, dumps: &[Dump], count: usize, report: &mut Report) {
+        let rows = report.rows[report.rows.len() - count..].iter();
+        let texts = &mut report.texts;
+        if count == 1 || dumps.is_empty() {
+            texts.extend(rows.filter_map(|row| row.text.clone()));
+        } else if self.prints() {
+            for (dump, text) in dumps.iter().zip(rows.filter_map(|row| row.text.as_ref())) {
+                let [target, compiler] =
+                    [&dump.device, &dump.compiler].map(|name| name.as_deref().unwrap_or_default());
+                texts.push(format!(
+                    "== {} for {target}, by {compiler} ==\n{text}",
+                    dump.name
+                ));
+            }
+            texts.push(format!("{}\n", Dump::compare(dumps)));
+        } else {
+            let folders: Vec<_> = rows.filter_map(|row| row.folder.as_deref()).collect();
+            let (table, folders) = (Dump::compare(dumps), folders.join(", "));
+            texts.push(format!("{table}\nwritten to {folders}\n"));
         }
-        let texts: Vec<_> = rows.iter().filter_map(|row| row.text.as_deref()).collect();
+    }
+
+    fn print(&self, report: Report) -> Result<()> {
+        let (rows, mut printed) = (report.rows, HashSet::new());
+        let messages = report.messages.iter();
+        messages
+            .filter(|&line| printed.insert(line))
+            .for_each(print_note);
         if self.build.json {
             print_json(&rows)?;
-        } else if !texts.is_empty() {
-            print(texts.join("\n").trim_end())?;
+        } else if !report.texts.is_empty() {
+            print(report.texts.join("\n").trim_end())?;
         }
         let failed = rows.iter().filter(|row| row.error.is_some()).count();
         ensure!(
             failed == 0,
-            "{failed} of {} files were not dumped",
+            "{failed} of {} programs were not dumped",
             rows.len()
         );
+        let (mut known, mut seen) = (report.kernel_names, HashSet::new());
+        known.retain(|name| seen.insert(name.clone()));
         if let Some(name) = self.kernels.iter().find(|name| !known.contains(name)) {
             bail!("no kernel `{name}`; found [{}]", known.join(", "));
         }

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use oclkit::target::{Target, TargetProgram};
 use oclkit::{OpenCl, OpenClBuilder, ProgramBuilder, Selector, Want, Workers};
 
 #[derive(clap::Args)]
@@ -80,6 +81,10 @@ pub struct BuildOptions {
     /// Also store machine code, for installers and images
     #[arg(long)]
     native: bool,
+    /// Compile for this GPU from `oclkit targets`, in place of a device; may be given more than once
+    #[arg(long = "target", value_name = "NAME", value_delimiter = ',')]
+    #[arg(conflicts_with_all = ["device", "vendor", "native"])]
+    targets: Vec<String>,
     /// Compile in this many processes [default: one for each core, up to 16]
     #[arg(short, long, value_name = "N")]
     pub jobs: Option<NonZero<usize>>,
@@ -104,6 +109,25 @@ impl BuildOptions {
         let files = &self.sources.files;
         let count = if self.one_program { files.len() } else { 1 };
         files.chunks(count).collect()
+    }
+
+    /// The targets that are named, each once.
+    pub fn targets(&self) -> Result<Vec<Target>> {
+        let mut targets = Vec::<Target>::new();
+        for name in &self.targets {
+            let target = Target::new(name)?;
+            if targets.iter().all(|other| other.name() != target.name()) {
+                targets.push(target);
+            }
+        }
+        Ok(targets)
+    }
+
+    pub fn build_for(&self, target: &Target, files: &[PathBuf]) -> Result<TargetProgram> {
+        Ok(self
+            .sources
+            .describe(oclkit::program(), files)?
+            .build_for(target)?)
     }
 
     pub fn program(&self, cl: &OpenCl, files: &[PathBuf]) -> Result<ProgramBuilder> {

@@ -9,7 +9,7 @@ use crate::dump::listing::{Functions, Listing, Syntax};
 use crate::dump::objdump;
 use crate::dump::tool::{AMD_OBJDUMP, INPUT, READELF};
 
-const SYNTAX: Syntax = Syntax {
+pub(super) const SYNTAX: Syntax = Syntax {
     extension: "s",
     comment: ";",
     padding: &["s_nop", "s_code_end"],

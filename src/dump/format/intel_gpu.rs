@@ -6,14 +6,17 @@ use std::path::Path;
 
 use serde::Deserialize;
 
-use super::spirv;
+use super::{patch_tokens, spirv};
 use crate::dump::data::Dump;
-use crate::dump::elf::Elf;
+use crate::dump::elf::{Elf, MALFORMED};
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax, collapse_spaces};
-use crate::dump::tool::{self, INPUT, OCLOC};
+use crate::dump::process;
+use crate::dump::tool::{INPUT, OCLOC};
 
 const INFO: &str = ".ze_info";
 const PATCH_TOKENS: &str = "Intel(R) OpenCL Device Binary";
+/// Where the compiler puts functions that it has not inlined. It looks like a kernel, and is none.
+const FUNCTIONS: &str = "Intel_Symbol_Table_Void_Program";
 const SYNTAX: Syntax = Syntax {
     extension: "asm",
     comment: "//",
@@ -26,19 +29,42 @@ pub(super) fn is(binary: &[u8]) -> bool {
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
     let elf = Elf::parse(binary)?;
-    if let Some(info) = elf.section(INFO) {
-        let added = add_metadata(&String::from_utf8_lossy(info), dump);
-        dump.or_note(added);
-    }
+    let added = add_kernels(&elf, dump);
+    dump.or_note(added);
     if let Some(module) = elf.section(".spv").or(elf.section("SPIRV Object")) {
         let decoded = spirv::add_text(module, dump);
         dump.or_note(decoded);
     }
+    if dump.kernels.is_empty() {
+        return Ok(());
+    }
     let arguments = ["disasm", "-file", INPUT, "-dump", "."];
-    for (name, text) in OCLOC.run_with(&arguments, binary, read_assembly)? {
+    let mut texts = OCLOC.run_with(&arguments, binary, |_, folder| read_assembly(folder))?;
+    texts.remove(FUNCTIONS);
+    for (name, text) in texts {
         list(&name, &text, dump);
     }
     Ok(())
+}
+
+/// Adds each kernel and its figures, which takes no tool.
+fn add_kernels(elf: &Elf, dump: &mut Dump) -> Result<(), String> {
+    if let Some(info) = elf.section(INFO) {
+        add_metadata(&String::from_utf8_lossy(info), dump)?;
+    } else {
+        let tokens = elf.section(PATCH_TOKENS).ok_or(MALFORMED)?;
+        patch_tokens::add_metadata(tokens, dump).ok_or(MALFORMED)?;
+    }
+    dump.kernels.retain(|kernel| kernel.name != FUNCTIONS);
+    Ok(())
+}
+
+/// A binary's kernels, with their figures and no listings.
+#[cfg(feature = "targets")]
+pub(crate) fn kernels(binary: &[u8]) -> Result<Vec<crate::dump::KernelDump>, String> {
+    let mut dump = Dump::default();
+    add_kernels(&Elf::parse(binary)?, &mut dump)?;
+    Ok(dump.kernels)
 }
 
 /// Each kernel's name and assembly, from the folder that `ocloc` ran in.
@@ -47,7 +73,7 @@ fn read_assembly(folder: &Path) -> io::Result<BTreeMap<String, String>> {
     for entry in folder.read_dir()? {
         let entry = entry?;
         if let Some(name) = kernel_name(&entry.file_name().to_string_lossy()) {
-            texts.insert(name.into(), tool::read(&entry.path())?);
+            texts.insert(name.into(), process::read(&entry.path())?);
         }
     }
     // `ocloc` exits with success even when its decoding library is missing.

@@ -5,11 +5,16 @@ mod bitcode;
 mod cubin;
 mod intel_cpu;
 mod intel_gpu;
+mod patch_tokens;
 mod pocl;
 mod ptx;
+mod radeonsi;
 mod spirv;
 
 use super::data::Dump;
+
+#[cfg(feature = "targets")]
+pub(crate) use intel_gpu::kernels as intel_gpu_kernels;
 
 /// Adds what a binary holds to a dump. An error becomes a note, and what was added stays.
 type Decode = fn(&[u8], &mut Dump) -> Result<(), String>;
@@ -46,6 +51,8 @@ pub(super) fn fuzz(text: &str, bytes: &[u8], dump: &mut Dump) {
     cubin::list(text, elf.as_ref(), dump);
     let _ = intel_gpu::add_metadata(text, dump);
     intel_gpu::list("kernel", text, dump);
+    patch_tokens::add_metadata(bytes, dump);
+    dump.add_printed_code(text);
     spirv::list(text, dump);
     bitcode::without_temporary_names(text);
 }

@@ -2,18 +2,17 @@
 
 use super::bitcode;
 use crate::dump::data::Dump;
-use crate::dump::listing::Listing;
-use crate::dump::objdump;
+use crate::dump::listing::{Functions, Listing};
+use crate::dump::objdump::{self, CPU};
 use crate::env;
 use crate::vendor::pocl::archive::{self, Archive};
+use crate::vendor::pocl::{SPECIALISE, specialised_name};
 
 /// The folder of the code that serves every work-group size.
 const GENERAL: &str = "0-0-0";
-/// Asks PoCL to put code for certain work-group sizes in the binary.
-const SIZES: &str = "POCL_BINARY_SPECIALIZE_WG";
-const REMARKS: [&str; 2] = [
+const GENERAL_REMARKS: [&str; 2] = [
     "This is PoCL's code for any work-group size. A launch runs a copy made for its size:",
-    "dump with POCL_BINARY_SPECIALIZE_WG=64-1-1-goffs0-smallgrid to add the one for 64x1x1.",
+    "`oclkit dump --work-group 64` lists the one for 64x1x1.",
 ];
 
 pub(super) fn is(binary: &[u8]) -> bool {
@@ -21,19 +20,34 @@ pub(super) fn is(binary: &[u8]) -> bool {
 }
 
 pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
-    // The binary also has code for each size that was ever launched, which would make dumps differ.
-    let asked = env::text(SIZES).unwrap_or_default();
-    let is_wanted = |size| size == GENERAL || asked.split(',').any(|asked| asked == size);
     let archive = Archive::parse(binary);
-    for file in &archive.files {
-        let decoded = match (file.kernel, &file.path.split('/').collect::<Vec<_>>()[..]) {
-            (None, ["", "program.bc"]) => bitcode::decode(file.bytes, dump),
-            (Some(kernel), &["", _, size, name]) if name.ends_with(".so") && is_wanted(size) => {
-                add_library(kernel, size, file.bytes, dump)
-            }
-            _ => Ok(()),
-        };
+    if let Some(file) = archive.files.iter().find(|file| file.path == "/program.bc") {
+        let decoded = bitcode::decode(file.bytes, dump);
         dump.or_note(decoded);
+    }
+    let libraries =
+        archive.files.iter().filter_map(
+            |file| match file.path.split('/').collect::<Vec<_>>()[..] {
+                ["", _, size, name] if name.ends_with(".so") => {
+                    Some((file.kernel?, size, file.bytes))
+                }
+                _ => None,
+            },
+        );
+    // The binary also has code for each size that was ever launched, which would make dumps differ.
+    let asked = env::text(SPECIALISE).unwrap_or_default();
+    for (kernel, size, bytes) in libraries.clone() {
+        let has_copy = |name: &String| libraries.clone().any(|l| (l.0, l.1) == (kernel, name));
+        let specialised = dump.specialised.get(kernel).copied();
+        let listed = specialised.map(specialised_name).filter(has_copy);
+        let added = if size == listed.as_deref().unwrap_or(GENERAL) {
+            add_listing(kernel, listed.and(specialised), bytes, dump)
+        } else if asked.split(',').any(|asked| asked == size) {
+            add_variant(kernel, size, bytes, dump)
+        } else {
+            continue;
+        };
+        dump.or_note(added);
     }
     if archive.complete {
         return Ok(());
@@ -41,30 +55,50 @@ pub(super) fn decode(binary: &[u8], dump: &mut Dump) -> Result<(), String> {
     Err("the PoCL binary is malformed or of an unknown version; binary.bin holds it raw".into())
 }
 
-/// Adds the code in one kernel's shared library, which is for work-groups of this `size`.
-fn add_library(name: &str, size: &str, bytes: &[u8], dump: &mut Dump) -> Result<(), String> {
+/// Lists the code in a kernel's shared library, which is for work-groups of this size, or of any.
+fn add_listing(
+    name: &str,
+    size: Option<[u64; 3]>,
+    library: &[u8],
+    dump: &mut Dump,
+) -> Result<(), String> {
     let Some(kernel) = dump.kernel(name) else {
         return Ok(());
     };
-    let functions = objdump::cpu(bytes)?;
-    let list = |entry: String| Listing::new(&objdump::CPU, &functions, &[&entry]);
-    // This is what a launch calls. The library's other entries are copies of it.
-    let Some(mut listing) = list(format!("_pocl_kernel_{name}_workgroup")) else {
-        return Err(format!("PoCL's library for `{name}` is malformed"));
+    let functions = objdump::cpu(library)?;
+    let mut listing = launched(name, &functions)?;
+    listing.remarks = match size {
+        Some([x, y, z]) => vec![format!(
+            "This is PoCL's copy for work-groups of {x}x{y}x{z}, in a small grid with no offset."
+        )],
+        None => GENERAL_REMARKS.map(String::from).into(),
     };
-    if size != GENERAL {
-        kernel.variants.insert(size.into(), listing);
-        return Ok(());
-    }
-    listing.remarks = REMARKS.to_vec();
     let has_lines = listing.has_lines();
     kernel.listing = Some(listing);
     // PoCL 3 keeps source lines only in the copy that takes its arguments one by one.
     if !has_lines
-        && let Some(copy) = list(format!("_pocl_kernel_{name}"))
+        && let Some(copy) = Listing::new(&CPU, &functions, &[&format!("_pocl_kernel_{name}")])
         && copy.has_lines()
     {
         kernel.merge_source_lines(copy);
     }
     Ok(())
+}
+
+fn add_variant(name: &str, size: &str, library: &[u8], dump: &mut Dump) -> Result<(), String> {
+    if let Some(kernel) = dump.kernel(name) {
+        let listing = launched(name, &objdump::cpu(library)?)?;
+        kernel.variants.insert(size.into(), listing);
+    }
+    Ok(())
+}
+
+/// The function that a launch calls. The library's other entries are copies of it.
+fn launched(name: &str, functions: &Functions) -> Result<Listing, String> {
+    let listing = Listing::new(
+        &CPU,
+        functions,
+        &[&format!("_pocl_kernel_{name}_workgroup")],
+    );
+    listing.ok_or_else(|| format!("PoCL's library for `{name}` is malformed"))
 }
