@@ -28,8 +28,9 @@
 //! | look after the cache | [`Cache`] |
 //!
 //! The feature `cli` (on by default) builds the command, `dynamic` lets a program
-//! start where OpenCL is absent, `gl` adds sharing with OpenGL, and `pyramid` adds
-//! stream compaction. The library reports through [`log`] and never prints.
+//! start where OpenCL is absent, `gl` adds sharing with OpenGL, `targets` compiles
+//! for GPUs that are not there, and `pyramid` adds stream compaction.
+//! The library reports through [`log`] and never prints.
 
 // Each module imports only from those above it.
 mod hash;
@@ -64,6 +65,9 @@ mod kernel;
 #[cfg(feature = "pyramid")]
 pub mod pyramid;
 
+#[cfg(feature = "targets")]
+pub mod target;
+
 #[cfg(feature = "tune")]
 pub mod tune;
 
@@ -71,7 +75,7 @@ pub mod tune;
 pub mod gl;
 
 /// The code in the docs is compiled and run as doctests.
-#[cfg(all(doctest, feature = "gl", feature = "pyramid"))]
+#[cfg(all(doctest, feature = "gl", feature = "pyramid", feature = "targets"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/building.md")]
 #[doc = include_str!("../docs/cache.md")]
@@ -81,6 +85,7 @@ pub mod gl;
 #[doc = include_str!("../docs/kernels.md")]
 #[doc = include_str!("../docs/migrating.md")]
 #[doc = include_str!("../docs/pyramids.md")]
+#[doc = include_str!("../docs/targets.md")]
 struct Docs;
 
 #[cfg(fuzzing)]

@@ -181,7 +181,7 @@ fn a_failure_exits_1_and_a_wrong_call_2() {
         &["build"][..],
         &["build", "good.cl", "-j0"],
         &["cache", "burn"],
-        &["dump", "good.cl"],
+        &["dump", "good.cl", "--work-group=wide"],
         &[],
     ] {
         assert!(exits(2, &mut sandbox.oclkit(wrong)).stdout.is_empty());

@@ -1,9 +1,12 @@
 //! All that a compiler is given, as plain data.
 
+use std::process::ExitStatus;
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::device::Device;
-use crate::error::{Error, ErrorCode};
+use crate::error::{BuildError, Diagnostic, Error, ErrorCode};
 
 /// Makes drivers keep the kernels' argument types, against which launches are checked.
 pub(crate) const ARG_INFO: &str = "-cl-kernel-arg-info";
@@ -81,6 +84,42 @@ pub(crate) enum Failure {
 }
 
 impl Failure {
+    pub fn hung(timeout: Duration) -> Self {
+        Self::Died(format!("gave no answer in {} s", timeout.as_secs_f64()))
+    }
+
+    pub fn crashed(status: Option<ExitStatus>) -> Self {
+        Self::Died(status.map_or("crashed".into(), |status| format!("crashed ({status})")))
+    }
+
+    /// The error for a program on a device. `diagnostics` reads the log.
+    pub fn error(
+        self,
+        program: &str,
+        device: &str,
+        options: String,
+        diagnostics: impl FnOnce(&str) -> Vec<Diagnostic>,
+    ) -> Error {
+        let (program, device) = (program.into(), device.into());
+        match self {
+            Self::Other(error) => error,
+            Self::Cancelled => Error::Cancelled { program },
+            Self::Died(problem) => Error::Compiler {
+                program,
+                device,
+                problem,
+            },
+            Self::Rejected { code, log } => Error::Build(Box::new(BuildError {
+                diagnostics: diagnostics(&log),
+                program,
+                device,
+                options,
+                log,
+                code,
+            })),
+        }
+    }
+
     /// Restates the error of a compile or a link.
     pub fn with_log(error: Error, log: &str) -> Self {
         match error {

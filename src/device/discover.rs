@@ -168,6 +168,30 @@ pub(super) fn devices<'a>(platforms: impl IntoIterator<Item = &'a Platform>) -> 
     devices
 }
 
+/// What begins the id of an offline device.
+const OFFLINE: &str = "offline-";
+
+/// A device for each chip that a driver can compile for. They run nothing.
+pub(crate) fn offline_devices() -> Vec<Device> {
+    let mut devices = Vec::new();
+    for platform in Platform::all() {
+        let ask = |property| crate::sys::context::offline_devices(platform.handle, property).ok();
+        let handles = platform.driver.offline_property.and_then(ask);
+        for handle in handles.unwrap_or_default() {
+            let mut device = platform.describe(handle);
+            device.id = format!("{OFFLINE}{}", device.name);
+            devices.push(device);
+        }
+    }
+    devices
+}
+
+/// The offline device with this id. No driver is started for any other id.
+pub(crate) fn offline_device(id: &str) -> Option<Device> {
+    let devices = id.starts_with(OFFLINE).then(offline_devices)?;
+    devices.into_iter().find(|device| device.id == id)
+}
+
 pub(super) fn no_driver(platforms: &[Platform]) -> Error {
     if platforms.is_empty()
         && let Err(no_loader) = crate::sys::library::check_loader()

@@ -48,6 +48,8 @@ pub(super) enum Place<'a> {
     /// In a worker if there are any, until the flag says that the build is cancelled.
     Anywhere(&'a AtomicBool),
     ThisProcess,
+    /// In a worker of its own that has these variables. What the driver prints joins the log.
+    WorkerWith(&'a [(&'a str, &'a str)]),
 }
 
 impl Place<'static> {
@@ -175,6 +177,12 @@ pub(super) fn run(
     mut job: Job,
     place: Place,
 ) -> Result<(Option<Program>, Artifacts), Failure> {
+    if let Place::WorkerWith(variables) = place {
+        return Ok((
+            None,
+            worker::compile_with(&request.device, &job, variables)?,
+        ));
+    }
     if let Place::Anywhere(cancelled) = place
         && worker::capacity() > 0
         && !matches!(job.input, Input::BuiltIn(_))

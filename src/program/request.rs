@@ -9,7 +9,7 @@ use crate::cache::{Key, KeyInputs};
 use crate::compiler::{self, ARG_INFO, Failure, Input, Job, LinkedJob, Output, Target};
 use crate::context::OpenCl;
 use crate::device::Device;
-use crate::error::{BuildError, Diagnostic, Error, Result};
+use crate::error::{Diagnostic, Error, Result};
 use crate::hash::{self, Digest};
 use crate::source::{Options, Stage, Unit};
 
@@ -205,25 +205,8 @@ impl Request {
 
     /// Restates a compiler's failure, with its messages placed in the author's files.
     pub fn error(&self, failure: Failure) -> Error {
-        match failure {
-            Failure::Other(error) => error,
-            Failure::Cancelled => Error::Cancelled {
-                program: self.name.clone(),
-            },
-            Failure::Died(problem) => Error::Compiler {
-                program: self.name.clone(),
-                device: self.device.name.clone(),
-                problem,
-            },
-            Failure::Rejected { code, log } => Error::Build(Box::new(BuildError {
-                program: self.name.clone(),
-                device: self.device.name.clone(),
-                options: self.options(),
-                diagnostics: self.unit.iter().flat_map(|u| u.diagnostics(&log)).collect(),
-                log,
-                code,
-            })),
-        }
+        let place = |log: &str| self.unit.iter().flat_map(|u| u.diagnostics(log)).collect();
+        failure.error(&self.name, &self.device.name, self.options(), place)
     }
 
     /// The messages in its own log, then those of all that it links.

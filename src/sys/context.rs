@@ -65,6 +65,23 @@ pub(crate) fn devices(context: &Context) -> Result<Vec<DeviceId>> {
     Ok(found.words().into_iter().map(wrap).collect())
 }
 
+/// The devices of a context that has this property, which asks for those that only compile.
+/// The driver keeps them for the life of the process.
+pub(crate) fn offline_devices(platform: PlatformId, property: isize) -> Result<Vec<DeviceId>> {
+    let (properties, all) = (
+        properties(platform, &[[property, 1]]),
+        ffi::CL_DEVICE_TYPE_ALL,
+    );
+    // SAFETY: the list ends in zero, its only handle is the live platform, and we own the result.
+    let context = unsafe {
+        let raw = create("clCreateContextFromType", |code| {
+            ffi::clCreateContextFromType(properties.as_ptr(), all, None, null_mut(), code)
+        })?;
+        Context::from_raw_create_ptr(raw)
+    };
+    devices(&context)
+}
+
 /// Makes a queue from a list of names and values, through OpenCL 2 or else `cl_khr_create_command_queue`.
 pub(crate) fn queue_with(
     context: &Context,

@@ -4,6 +4,7 @@
 //! A worker is the program's own executable, started again. It is given a `compiler::Job` and
 //! answers with binaries. The cache and the user's files stay with the parent.
 
+mod alone;
 mod machine;
 mod options;
 mod pool;
@@ -11,5 +12,8 @@ mod process;
 mod protocol;
 mod serve;
 
+pub(crate) use alone::compile_with;
 pub use options::{Workers, enable_workers};
+#[cfg(feature = "targets")]
+pub(crate) use pool::timeout;
 pub(crate) use pool::{capacity, compile, warm_up};

@@ -38,7 +38,7 @@ impl Default for Workers {
     fn default() -> Self {
         Self {
             max: None,
-            timeout: Duration::from_secs(600),
+            timeout: pool::DEFAULT_TIMEOUT,
         }
     }
 }

@@ -6,15 +6,15 @@ use std::thread;
 use std::time::Duration;
 
 use super::machine;
-use super::process::{DRIVER_LIST, POLL, Silence, Worker};
-use super::protocol::{Compiler, Order, Reply};
+use super::process::{DRIVER_LIST, POLL, START_TIMEOUT, Silence, Worker};
+use super::protocol::{Order, Reply};
 use crate::compiler::{Artifacts, Failure, Job};
 use crate::device::{Device, Selector};
 use crate::error::ErrorCode;
 use crate::sync::{lock, wait};
 
-/// How long a worker may take to start its driver.
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long one program may compile, unless the caller says otherwise.
+pub(super) const DEFAULT_TIMEOUT: Duration = Duration::from_secs(600);
 
 /// Drivers take turns as they start. If all started at once, none would be ready until the end.
 const MAX_STARTING: usize = 4;
@@ -33,7 +33,7 @@ struct Pool {
 
 static POOL: Mutex<Pool> = Mutex::new(Pool {
     max: Some(0),
-    timeout: Duration::ZERO,
+    timeout: DEFAULT_TIMEOUT,
     idle: Vec::new(),
     starting: 0,
     busy: 0,
@@ -52,6 +52,11 @@ pub(crate) fn capacity() -> usize {
     lock(&POOL).capacity()
 }
 
+/// How long one program may compile before its compiler counts as hung.
+pub(crate) fn timeout() -> Duration {
+    lock(&POOL).timeout
+}
+
 /// Starts a worker ahead of need, so that its driver starts while ours does.
 pub(crate) fn warm_up(selector: Option<&Selector>, will_compile: impl FnOnce() -> bool) {
     let mut pool = lock(&POOL);
@@ -66,45 +71,49 @@ pub(crate) fn compile(
     job: &Job,
     cancelled: &AtomicBool,
 ) -> Option<Result<Artifacts, Failure>> {
-    let order = Order {
-        compiler: Compiler::of(device)?,
-        working_folder: std::env::current_dir()
-            .ok()
-            .filter(|f| f.to_str().is_some()),
-        job: job.clone(),
-    };
-    let timeout = lock(&POOL).timeout;
+    let order = Order::new(device, job)?;
     loop {
         let Some(worker) = acquire(device, cancelled) else {
             return (cancelled.load(Ordering::Relaxed)).then_some(Err(Failure::Cancelled));
         };
-        worker.send(&order);
-        let mut reply = worker.reply(START_TIMEOUT, cancelled);
-        let accepted = matches!(reply, Ok(Reply::Accepted));
-        if accepted {
-            reply = worker.reply(timeout, cancelled);
-        }
+        let (reply, accepted) = ask(&worker, &order, cancelled);
         release(reply.is_ok().then_some(worker));
-        return Some(match reply {
-            Ok(Reply::Compiled(artifacts)) => Ok(artifacts),
-            Ok(Reply::Rejected { code, log }) => Err(Failure::Rejected {
-                code: ErrorCode(code),
-                log,
-            }),
-            Err(Silence::Cancelled) => Err(Failure::Cancelled),
-            Err(Silence::TimedOut) if accepted => {
-                let seconds = timeout.as_secs_f64();
-                Err(Failure::Died(format!("gave no answer in {seconds} s")))
-            }
-            Err(Silence::Ended(status)) if accepted => Err(Failure::Died(match status {
-                Some(status) => format!("crashed ({status})"),
-                None => "crashed".into(),
-            })),
-            // It had been idle for too long.
-            Err(Silence::Ended(Some(status))) if status.success() => continue,
-            _ => return None,
-        });
+        let idled_out = matches!(reply, Err(Silence::Ended(Some(status))) if status.success());
+        if accepted || !idled_out {
+            return outcome(reply, accepted);
+        }
     }
+}
+
+/// The worker's last reply to an order, and whether it had accepted the order.
+pub(super) fn ask(
+    worker: &Worker,
+    order: &Order,
+    cancelled: &AtomicBool,
+) -> (Result<Reply, Silence>, bool) {
+    worker.send(order);
+    match worker.reply(START_TIMEOUT, cancelled) {
+        Ok(Reply::Accepted) => (worker.reply(timeout(), cancelled), true),
+        other => (other, false),
+    }
+}
+
+/// What the compiler did, or `None` if it did not run.
+pub(super) fn outcome(
+    reply: Result<Reply, Silence>,
+    accepted: bool,
+) -> Option<Result<Artifacts, Failure>> {
+    Some(match reply {
+        Ok(Reply::Compiled(artifacts)) => Ok(artifacts),
+        Ok(Reply::Rejected { code, log }) => Err(Failure::Rejected {
+            code: ErrorCode(code),
+            log,
+        }),
+        Err(Silence::Cancelled) => Err(Failure::Cancelled),
+        Err(Silence::TimedOut) if accepted => Err(Failure::hung(timeout())),
+        Err(Silence::Ended(status)) if accepted => Err(Failure::crashed(status)),
+        _ => return None,
+    })
 }
 
 /// Waits for whichever worker is free first, old or new.
@@ -145,9 +154,7 @@ impl Pool {
 
     fn start(&mut self, selector: String) {
         let start = move || {
-            let never = AtomicBool::new(false);
-            let is_ready = |w: &Worker| matches!(w.reply(START_TIMEOUT, &never), Ok(Reply::Ready));
-            let worker = Worker::spawn(&selector).ok().filter(is_ready);
+            let worker = Worker::start(&selector, |_| {});
             let mut pool = lock(&POOL);
             pool.starting -= 1;
             if worker.is_none() {

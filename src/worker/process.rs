@@ -17,6 +17,9 @@ use crate::vendor::{self, WorkerEnvironment};
 /// How often a wait looks whether it has been cancelled.
 pub(super) const POLL: Duration = Duration::from_millis(10);
 
+/// How long a worker may take to start its driver.
+pub(super) const START_TIMEOUT: Duration = Duration::from_secs(60);
+
 /// Khronos's loader cuts this variable short in place, which would leave a worker with only the
 /// first driver. So it is read before OpenCL starts.
 pub(super) static DRIVER_LIST: LazyLock<Option<OsString>> =
@@ -39,8 +42,15 @@ pub(super) enum Silence {
 }
 
 impl Worker {
-    /// Starts one, which opens the device that the selector names, or else the best.
-    pub fn spawn(selector: &str) -> io::Result<Self> {
+    /// Starts one, which opens the device that the selector names, or else the best, and waits
+    /// until it is ready. `prepare` has the last word on its command.
+    pub fn start(selector: &str, prepare: impl FnOnce(&mut Command)) -> Option<Self> {
+        let worker = Self::spawn(selector, prepare).ok()?;
+        let reply = worker.reply(START_TIMEOUT, &AtomicBool::new(false));
+        matches!(reply, Ok(Reply::Ready)).then_some(worker)
+    }
+
+    fn spawn(selector: &str, prepare: impl FnOnce(&mut Command)) -> io::Result<Self> {
         let mut command = Command::new(std::env::current_exe()?);
         command.args(std::env::args_os().skip(1));
         command.env(protocol::VARIABLE, selector);
@@ -59,6 +69,7 @@ impl Worker {
                 CREATE_NEW_PROCESS_GROUP,
             );
         }
+        prepare(&mut command);
         let mut child = (command.stdin(Stdio::piped()).stdout(Stdio::piped())).spawn()?;
         let pipes = child.stdin.take().zip(child.stdout.take());
         let (orders, output) = pipes.expect("both were asked for");

@@ -21,8 +21,22 @@ const MARK: &str = concat!("oclkit-", env!("CARGO_PKG_VERSION"), "-message ");
 #[derive(Serialize, Deserialize)]
 pub(super) struct Order {
     pub compiler: Compiler,
+    /// Whether the worker was given other settings on purpose.
+    pub any_settings: bool,
     pub working_folder: Option<PathBuf>,
     pub job: Job,
+}
+
+impl Order {
+    pub fn new(device: &Device, job: &Job) -> Option<Self> {
+        let working_folder = std::env::current_dir().ok();
+        Some(Self {
+            compiler: Compiler::of(device)?,
+            any_settings: false,
+            working_folder: working_folder.filter(|folder| folder.to_str().is_some()),
+            job: job.clone(),
+        })
+    }
 }
 
 /// A device's compiler. A worker takes an order only if it has the very same.

@@ -11,7 +11,7 @@ use ocl::core::Context;
 use super::protocol::{self, Compiler, Order, Reply};
 use crate::cleanup::{self, Resource};
 use crate::compiler::{self, Failure};
-use crate::device::{Choice, Device, Selector};
+use crate::device::{self, Choice, Device, Selector};
 use crate::{env, sys};
 
 /// How long a worker waits for more work before it gives its memory back.
@@ -41,11 +41,12 @@ pub(super) fn serve(selector: Option<Selector>) -> ! {
 }
 
 fn open(selector: Option<Selector>) -> Option<(Device, Context)> {
+    let offline = (selector.as_ref()).and_then(|id| device::offline_device(&id.to_string()));
     let choice = Choice {
         selector,
         ..Choice::default()
     };
-    let device = choice.candidates().ok()?.swap_remove(0);
+    let device = offline.or_else(|| Some(choice.candidates().ok()?.swap_remove(0)))?;
     // SAFETY: the device is of this platform, and there are no more properties.
     let context = unsafe { sys::context::new(device.platform_handle, &[device.handle], &[]) };
     Some((device, context.ok()?))
@@ -57,7 +58,7 @@ fn compile(order: &Order, opened: &mut HashMap<String, (Device, Context)>) -> Op
         opened.insert(id.clone(), open(id.parse().ok())?);
     }
     let (device, context) = &opened[id];
-    if Compiler::of(device)? != order.compiler {
+    if !order.any_settings && Compiler::of(device)? != order.compiler {
         return None;
     }
     if let Some(folder) = &order.working_folder {

@@ -8,8 +8,10 @@ mod dump;
 mod expand;
 mod options;
 mod output;
+mod parallel;
 mod run;
 mod signals;
+mod targets;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -22,6 +24,8 @@ use clap::{CommandFactory, Parser};
 enum Command {
     /// List the devices, best first, and say why
     Devices(devices::Args),
+    /// List the GPUs that this machine can compile for, and what to install for more
+    Targets(targets::Args),
     /// Build each file as one program, through the cache
     Build(build::Args),
     /// Write each file's binary and assembly
@@ -65,6 +69,7 @@ fn main() -> ExitCode {
     }
     let result = match command {
         Command::Devices(args) => devices::run(&args),
+        Command::Targets(args) => targets::run(&args),
         Command::Build(args) => build::run(&args),
         Command::Dump(args) => dump::run(&args),
         Command::Expand(args) => expand::run(&args),
