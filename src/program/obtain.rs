@@ -210,7 +210,11 @@ pub(super) fn resolve_types(cl: &OpenCl, request: &Request, metadata: &mut Metad
         let Ok(job) = request.job(Output::Program, &mut stages) else {
             return;
         };
-        types::resolve(&job, &mut metadata.kernels, &compile);
+        let compiler = types::Compiler {
+            compile: &compile,
+            no_built_ins_options: request.device.toolchain.no_built_ins_options,
+        };
+        types::resolve(&job, &mut metadata.kernels, &compiler);
     }
     metadata.types_resolved = !interrupted.get();
 }

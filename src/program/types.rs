@@ -20,8 +20,13 @@ const KERNEL: &str = "oclkit_types_";
 /// Every device takes at least 1,024 bytes of arguments.
 const QUESTIONS_PER_KERNEL: usize = 100;
 
-/// Builds a job, and gives its kernels if it builds.
-type Compile<'a> = &'a dyn Fn(Job) -> Option<Vec<Signature>>;
+/// A device's compiler.
+pub(super) struct Compiler<'a> {
+    /// Builds a job, and gives its kernels if it builds.
+    pub compile: &'a dyn Fn(Job) -> Option<Vec<Signature>>,
+    /// See [`Toolchain::no_built_ins_options`](crate::vendor::Toolchain::no_built_ins_options).
+    pub no_built_ins_options: &'a [&'a str],
+}
 
 /// A type to ask about.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -69,7 +74,7 @@ pub(super) fn has_questions(kernel: &Signature) -> bool {
 }
 
 /// Fills in [`Param::resolved`] for the kernels that the job built, as far as the compiler tells.
-pub(super) fn resolve(job: &Job, kernels: &mut [Signature], compile: Compile) {
+pub(super) fn resolve(job: &Job, kernels: &mut [Signature], compiler: &Compiler) {
     let sources = source_jobs(job);
     for source in &sources {
         // Two objects can give one name to different types, so each answers for its own kernels.
@@ -82,7 +87,7 @@ pub(super) fn resolve(job: &Job, kernels: &mut [Signature], compile: Compile) {
             .filter(|(question, _)| has(question.identifier()))
             .collect();
         let questions = BTreeSet::from_iter(open.iter().map(|(question, _)| question.clone()));
-        let answers = answer(source, &Vec::from_iter(questions), compile);
+        let answers = answer(source, &Vec::from_iter(questions), compiler);
         for (question, param) in open {
             param.resolved = answers.get(&question).cloned();
         }
@@ -108,12 +113,24 @@ fn mentions(job: &Job, word: &str) -> bool {
 
 type Answers = HashMap<Question, Resolved>;
 
-fn answer(job: &Job, questions: &[Question], compile: Compile) -> Answers {
+fn answer(job: &Job, questions: &[Question], compiler: &Compiler) -> Answers {
     if questions.is_empty() {
         return Answers::new();
     }
-    let ask_outline = |questions: &_| ask(job, source::without_bodies, questions, compile);
-    let ask_whole = |questions: &_| ask(job, <[u8]>::to_vec, questions, compile);
+    let mut outline = job.clone();
+    if let Input::Source { text, headers } = &mut outline.input {
+        for text in headers.iter_mut().map(|(_, text)| text).chain([text]) {
+            *text = source::without_bodies(text);
+        }
+    }
+    (outline.flags).extend(
+        compiler
+            .no_built_ins_options
+            .iter()
+            .map(|&option| option.into()),
+    );
+    let ask_outline = |questions: &_| ask(&outline, questions, compiler);
+    let ask_whole = |questions: &_| ask(job, questions, compiler);
     ask_outline(questions).unwrap_or_else(|| match ask_outline(&[]) {
         Some(_) => bisect(questions, &ask_outline),
         // Macros can hide a brace from the outline.
@@ -130,25 +147,17 @@ fn bisect(questions: &[Question], ask: &dyn Fn(&[Question]) -> Option<Answers>) 
     (halves.flat_map(|half| ask(half).unwrap_or_else(|| bisect(half, ask)))).collect()
 }
 
-fn ask(
-    job: &Job,
-    shorten: fn(&[u8]) -> Vec<u8>,
-    questions: &[Question],
-    compile: Compile,
-) -> Option<Answers> {
+fn ask(job: &Job, questions: &[Question], compiler: &Compiler) -> Option<Answers> {
     const QUIET: &[u8] = b"#pragma clang diagnostic ignored \"-Weverything\"\n";
     let Input::Source { text, headers } = &job.input else {
         return None;
     };
     let input = Input::Source {
-        text: [QUIET, &shorten(text), b"\n", probe(questions).as_bytes()].concat(),
-        headers: (headers
-            .iter()
-            .map(|(name, text)| (name.clone(), shorten(text))))
-        .collect(),
+        text: [QUIET, text, b"\n", probe(questions).as_bytes()].concat(),
+        headers: headers.clone(),
     };
     let flags = job.flags.iter().filter(|&flag| flag != "-Werror").cloned();
-    let kernels = compile(Job {
+    let kernels = (compiler.compile)(Job {
         target: Target::Executable,
         input,
         flags: flags.collect(),
