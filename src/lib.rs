@@ -22,6 +22,7 @@
 //! |---|---|
 //! | choose a device, or adopt a context | [`OpenClBuilder`], [`devices`] |
 //! | build with defines, headers in memory, libraries or SPIR-V | [`ProgramBuilder`] |
+//! | build in parallel, or in the background | [`enable_workers`], [`Batch`] |
 //! | launch | [`Kernel`], [`Arg`], [`Sequence`] |
 //! | move data | [`BufferExt`], [`Svm`] |
 //! | read the assembly | [`Program::dump`] |
@@ -29,7 +30,7 @@
 //!
 //! The feature `cli` (on by default) builds the command, `dynamic` lets a program
 //! start where OpenCL is absent, `gl` adds sharing with OpenGL, `targets` compiles
-//! for GPUs that are not there, and `pyramid` adds stream compaction.
+//! for GPUs that are not there, `tune` finds a kernel's fastest variant, and `pyramid` adds stream compaction.
 //! The library reports through [`log`] and never prints.
 
 // Each module imports only from those above it.
@@ -53,8 +54,9 @@ mod device;
 mod dump;
 
 mod compiler;
-mod context;
 mod worker;
+
+mod context;
 
 mod memory;
 mod program;
@@ -75,7 +77,7 @@ pub mod tune;
 pub mod gl;
 
 /// The code in the docs is compiled and run as doctests.
-#[cfg(all(doctest, feature = "gl", feature = "pyramid", feature = "targets"))]
+#[cfg(all(doctest, feature = "gl", feature = "pyramid", feature = "targets", feature = "tune"))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/building.md")]
 #[doc = include_str!("../docs/cache.md")]
@@ -86,6 +88,8 @@ pub mod gl;
 #[doc = include_str!("../docs/migrating.md")]
 #[doc = include_str!("../docs/pyramids.md")]
 #[doc = include_str!("../docs/targets.md")]
+#[doc = include_str!("../docs/tuning.md")]
+#[doc = include_str!("../docs/workers.md")]
 struct Docs;
 
 #[cfg(fuzzing)]
