@@ -66,8 +66,9 @@ def launch(home):
     program = f"{home}/launch"
     subprocess.run(["cc", "-O2", "benches/run_launch.c", "-o", program, "-l:libOpenCL.so.1"], check=True)
 
+    # On one core. With more, where the driver's threads happen to run changes a figure twofold.
     def timer(*command):
-        return lambda: float(run(command, home)[1].split()[0])
+        return lambda: float(run(["taskset", "-c", "0", *command], home)[1].split()[0])
 
     race("a launch", "ns", 15, plain=timer(program), layer=timer(*RUN, program))
     race("a profiled launch", "ns", 15, event=timer(program, "event"), timed=timer(program, "timed"),

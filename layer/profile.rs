@@ -28,7 +28,7 @@ macro_rules! time {
                 let kernel = None$(.or(Some($kernel)))?;
                 // SAFETY: the arguments are the application's, or a place for an event.
                 unsafe {
-                    timed(kernel, event, |event| {
+                    timed(queue, kernel, event, |event| {
                         next::$name(queue, $($arg,)* count, list, event $(, $code)?)
                     })
                 }
@@ -79,7 +79,12 @@ pub fn install() {
 
 /// Enqueues a command with an event of our own, and shares that if the application wants one.
 #[inline]
-unsafe fn timed<T>(kernel: Option<Ptr>, wanted: Ptr, enqueue: impl FnOnce(Ptr) -> T) -> T {
+unsafe fn timed<T>(
+    queue: Ptr,
+    kernel: Option<Ptr>,
+    wanted: Ptr,
+    enqueue: impl FnOnce(Ptr) -> T,
+) -> T {
     let Some(profile) = Profile::get() else {
         return enqueue(wanted);
     };
@@ -92,7 +97,7 @@ unsafe fn timed<T>(kernel: Option<Ptr>, wanted: Ptr, enqueue: impl FnOnce(Ptr) -
                 next::clRetainEvent(event);
                 info::write(wanted.cast(), event);
             }
-            engine::run(|| profile.command(kernel, Event::from_raw(event), enqueued));
+            engine::run(|| profile.command(Some(queue), kernel, Event::from_raw(event), enqueued));
         }
     }
     result

@@ -84,6 +84,7 @@ impl Profile {
     /// The kernel must be live.
     pub unsafe fn command(
         &self,
+        queue: Option<ffi::cl_command_queue>,
         kernel: Option<ffi::cl_kernel>,
         event: Event,
         enqueued: Option<Duration>,
@@ -97,7 +98,9 @@ impl Profile {
             None => (Kind::Transfer, event::transfer_name(&event).as_bytes()),
         };
         report_at_exit();
-        let queue = event::queue(&event);
+        // Only a trace needs to ask.
+        let queue = (queue.map(|it| it.addr())).or_else(|| enqueued.map(|_| event::queue(&event)));
+        let queue = queue.unwrap_or_default();
         let mut state = lock(&self.state);
         let row = state.totals.count(kind, name);
         state.pending.push(Pending {
@@ -107,10 +110,12 @@ impl Profile {
             enqueued,
         });
         // The doubling keeps the cost constant while the device lags far behind.
-        let is_due = state.pending.len() >= BATCH + 2 * state.left_over;
+        let count = state.pending.len();
+        let is_due = count >= BATCH + 2 * state.left_over;
         drop(state);
         if is_due {
-            self.collect(None);
+            // Commands mostly end in order, but one that waits must not keep all later ones.
+            self.sweep(None, if count < BATCH * BATCH { 1 } else { usize::MAX });
         }
     }
 
@@ -132,18 +137,28 @@ impl Profile {
 
     /// Reads and releases the events of commands that have ended, on one queue or on all.
     pub fn collect(&self, queue: Option<ffi::cl_command_queue>) {
+        self.sweep(queue, usize::MAX);
+    }
+
+    /// Gives up once it has found so many commands still running.
+    fn sweep(&self, queue: Option<ffi::cl_command_queue>, most_running: usize) {
         let is_chosen = |it: &mut Pending| queue.is_none_or(|queue| queue.addr() == it.queue);
         // The driver is asked without the lock, as it may be waiting for a callback that enqueues.
-        let mut ended: Vec<_> = (lock(&self.state).pending.extract_if(.., is_chosen)).collect();
-        let mut running: Vec<_> =
-            (ended.extract_if(.., |it| event::is_pending(&it.event))).collect();
-        let times: Vec<_> = ended.iter().map(Pending::times).collect();
+        let chosen: Vec<_> = (lock(&self.state).pending.extract_if(.., is_chosen)).collect();
+        let (mut ended, mut running) = (Vec::new(), Vec::new());
+        for pending in chosen {
+            if running.len() >= most_running {
+                running.push(pending);
+            } else if let Some(times) = pending.times() {
+                ended.push((pending, times));
+            } else if event::is_pending(&pending.event) {
+                running.push(pending);
+            }
+        }
 
         let mut state = lock(&self.state);
-        for (pending, times) in ended.iter().zip(times) {
-            if let Some(times) = times {
-                state.add(pending, times);
-            }
+        for (pending, times) in &ended {
+            state.add(pending, *times);
         }
         state.pending.append(&mut running);
         state.left_over = state.pending.len();
@@ -193,11 +208,11 @@ impl Drop for Building<'_> {
 }
 
 impl Pending {
-    /// When it was queued (for a trace), started and ended, if the driver really knows.
+    /// When it was queued (for a trace), started and ended, if it has ended and the driver really knows.
     fn times(&self) -> Option<[u64; 3]> {
         let time = |what| event::time(&self.event, what);
-        let started = time(ffi::CL_PROFILING_COMMAND_START)?;
         let ended = time(ffi::CL_PROFILING_COMMAND_END)?;
+        let started = time(ffi::CL_PROFILING_COMMAND_START)?;
         let queued = (self.enqueued).and_then(|_| time(ffi::CL_PROFILING_COMMAND_QUEUED));
         // A driver without a clock answers 0, 1, 2 and 3 for the four stages.
         (3 < started && started <= ended).then_some([queued.unwrap_or(started), started, ended])

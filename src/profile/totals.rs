@@ -1,7 +1,7 @@
 //! What has been measured so far, as plain data.
 
 use std::collections::BTreeMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 /// The most spans in one process's trace. They take 50 MB here, and 100 MB in the file.
 pub(super) const MAX_SPANS: usize = 1_000_000;
@@ -41,7 +41,7 @@ pub(super) struct Span {
     pub row: usize,
     /// The address of its queue, or zero for a build.
     pub queue: usize,
-    /// Since 1970, so that the spans of several processes line up.
+    /// By [`now`], so that the spans of several processes line up.
     pub start: Duration,
     pub length: Duration,
 }
@@ -77,7 +77,16 @@ impl Totals {
     }
 }
 
-/// The time since 1970.
+/// The time on a clock that all processes share. Where it can, it counts from the boot: a trace's
+/// times are read as floating-point numbers, which would round those since 1970.
 pub(super) fn now() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
+    #[cfg(unix)]
+    // SAFETY: zeros are a valid time, which the call overwrites.
+    return unsafe {
+        let mut time: libc::timespec = std::mem::zeroed();
+        libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time);
+        Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+    };
+    #[cfg(not(unix))]
+    return std::time::UNIX_EPOCH.elapsed().unwrap_or_default();
 }

@@ -43,7 +43,10 @@ pub(super) fn write(path: &Path, program: &str, totals: &Totals) -> io::Result<S
 
 fn write_events(out: &mut impl Write, program: &str, totals: &Totals) -> io::Result<()> {
     let pid = std::process::id();
-    let naming = |what: &str, tid: usize, name: &str| json!({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": {"name": name}});
+    let naming = |what: &str, tid: usize, name: &str| {
+        let args = json!({ "name": name });
+        json!({"ph": "M", "name": what, "pid": pid, "tid": tid, "args": args})
+    };
     write!(out, "{}", naming("process_name", 0, program))?;
 
     let mut spans: Vec<_> = totals.spans.iter().collect();
