@@ -168,10 +168,14 @@ fn compiles_and_links_hit_each_by_itself() {
     let apps = Apps::new();
     let [first, second] = apps.compare(&["links"], &[]);
     assert_has(&second.output, &["value 42"]);
-    assert_eq!([first.misses, second.hits, second.misses], [4, 4, 0]);
+    let library = usize::from(driver(&OpenCl::new().unwrap()) != "rusticl");
+    assert_eq!(
+        [first.misses, second.hits, second.misses],
+        [3 + library, 3 + library, 0]
+    );
     // One object is new, and is linked with a library from the cache.
     let changed = run(apps.layered(&[], &["links"]).env("OFFSET", "5"));
-    assert_eq!([changed.hits, changed.misses], [2, 2]);
+    assert_eq!([changed.hits, changed.misses], [1 + library, 2]);
     let expected = first.output.replace("value 42", "value 47");
     assert_same(&changed.output, &expected.replace("OFFSET=0", "OFFSET=5"));
 }
@@ -199,6 +203,10 @@ fn a_changed_header_is_never_stale() {
     given().gives(2, false);
     apps.0.write("first/v.h", "#define V 3\n");
     given().gives(3, false);
+
+    // PoCL 3.1 takes the quotes for part of the name, and so reads the second folder.
+    let variables = [("SOURCE", source), ("OPTIONS", r#"-I"first" -I second"#)];
+    assert_eq!(run(apps.layered(&[], &["given"]).envs(variables)).misses, 0);
 
     // Drivers differ over whether the working folder comes first.
     apps.0.write("v.h", "#warning here\n#define V 4\n");
@@ -237,6 +245,8 @@ fn what_cannot_be_keyed_is_passed_on() {
     apps.0.write("120", "#define V 3\n");
     apps.given(&(named.to_owned() + &kernel_of("V")), "-I. -cl-std=CL1.2")
         .gives(3, false);
+    let long = format!("kernel void {}(global int *out) {{}}\n", "n".repeat(300));
+    apps.given(&(long + &kernel_of("4")), "").gives(4, false);
     // Intel's and Mesa's compilers look in the system's folder too.
     let system =
         "#ifndef NEVER\n#include <sysexits.h>\n#endif\n".to_owned() + &kernel_of("EX_USAGE");
@@ -455,15 +465,20 @@ fn has_times(cl: &OpenCl) -> bool {
 
 #[test]
 fn a_profile_counts_every_command_of_every_process_and_changes_nothing() {
-    let (apps, has_times) = (Apps::new(), has_times(&OpenCl::new().unwrap()));
+    let (apps, cl) = (Apps::new(), OpenCl::new().unwrap());
+    let has_times = has_times(&cl);
     let plain = run(&mut apps.plain(&["launches"]));
     apps.0.write("trace.json", "an earlier trace");
     let mut command = apps.oclkit_run(&["--profile=trace.json"]);
     command.args(["sh", "-c", r#"cd / && "$0" launches && "$0" launches"#]);
     let profiled = run(command.arg(apps.program("app")));
-    if has_times {
-        assert_same(&profiled.output, &plain.output.repeat(2));
-    }
+    // Unlike the specification, rusticl answers for the events of a queue that records no times.
+    let is_compared = |line: &&str| driver(&cl) != "rusticl" || !line.contains("ProfilingInfo");
+    let compared = |text: &str| Vec::from_iter(text.lines().filter(is_compared)).join("\n");
+    assert_same(
+        &compared(&profiled.output),
+        &compared(&plain.output.repeat(2)),
+    );
 
     let table = &profiled.errors;
     let calls = ["k", "[read buffer]", "[write buffer]"].map(|name| row(table, name)[0]);

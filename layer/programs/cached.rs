@@ -38,7 +38,7 @@ pub fn look_up(call: &Arc<Call>) -> Found {
             .map(|text| serde_json::from_str(text).ok());
         Some(Found::Hit(Outcome {
             answers: answers.collect::<Option<_>>()?,
-            shadow: Some(Owned::from(&hit.program)),
+            shadow: hit.program.as_ref().map(Owned::from),
             binaries: hit.binaries,
             ..Outcome::of_driver(call.clone())
         }))

@@ -55,7 +55,7 @@ unsafe fn through_cache(context: Ptr, inputs: &[Ptr], arguments: Arguments) -> E
             let program = outcome
                 .shadow
                 .take()
-                .expect("a hit has a shadow")
+                .expect("a link that hits is loaded")
                 .into_handle();
             let ended = Ended::of_hit(program, &outcome);
             registry::add(program, Code::Other);
@@ -138,7 +138,6 @@ unsafe fn with_code(input: Ptr, remade: &mut Vec<Owned>) -> Ptr {
     };
     let call = &outcome.call;
     if call.must_be_fresh_to_link()
-        && call.is_unchanged()
         // SAFETY: the input is live, and so is its context.
         && let Some(fresh) = unsafe { driver::remake(call, "") }
     {

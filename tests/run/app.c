@@ -82,6 +82,8 @@ static void show_kernel(cl_kernel kernel, cl_program program) {
 /* Runs a kernel that writes one int. */
 static int launch(cl_kernel kernel) {
     int value = -1;
+    if (getenv("NO_LAUNCH")) /* for a driver without its hardware */
+        return value;
     has_launched = 1;
     size_t one = 1;
     cl_mem out = clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof value, NULL, NULL);
@@ -103,13 +105,26 @@ static void show_value(cl_program program) {
     clReleaseKernel(kernel);
 }
 
+static int by_name(const void *a, const void *b) {
+    char first[64], second[64];
+    clGetKernelInfo(*(cl_kernel *)a, CL_KERNEL_FUNCTION_NAME, sizeof first, first, NULL);
+    clGetKernelInfo(*(cl_kernel *)b, CL_KERNEL_FUNCTION_NAME, sizeof second, second, NULL);
+    return strcmp(first, second);
+}
+
 static void show_program(cl_program program) {
     cl_kernel kernels[4];
     cl_uint count = 0;
     show_build(program);
     INFO(0, clGetProgramInfo, program, CL_PROGRAM_NUM_KERNELS);
-    INFO(1, clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES);
     SHOW(clCreateKernelsInProgram(program, 4, kernels, &count));
+    /* rusticl lists kernels in another order each time. */
+    char name[256];
+    clGetPlatformInfo(platform, CL_PLATFORM_NAME, sizeof name, name, NULL);
+    if (strstr(name, "rusticl"))
+        qsort(kernels, count, sizeof *kernels, by_name);
+    else
+        INFO(1, clGetProgramInfo, program, CL_PROGRAM_KERNEL_NAMES);
     INFO(0, clGetProgramInfo, program, CL_PROGRAM_REFERENCE_COUNT);
     for (cl_uint i = 0; i < count; i++) {
         show_kernel(kernels[i], program);
@@ -340,6 +355,10 @@ static void list_devices(void) {
     printf("in a context of all: %u\n", found);
 }
 
+static void CL_CALLBACK complain(const char *error, const void *details, size_t size, void *data) {
+    fprintf(stderr, "the context says: %s\n", error);
+}
+
 int main(int argc, char **argv) {
     static const struct { const char *name; void (*play)(void); } scenes[] = {
         {"queries", queries}, {"binaries", binaries}, {"rebuilds", rebuilds}, {"failures", failures},
@@ -348,7 +367,7 @@ int main(int argc, char **argv) {
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 8, devices, &device_count))
         return puts("there is no device"), 1;
-    context = clCreateContext(NULL, device_count, devices, NULL, NULL, NULL);
+    context = clCreateContext(NULL, device_count, devices, complain, NULL, NULL);
     queue = clCreateCommandQueue(context, devices[0], 0, NULL);
     for (int i = 1; i < argc; i++)
         for (size_t j = 0; j < sizeof scenes / sizeof *scenes; j++)

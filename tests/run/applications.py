@@ -41,11 +41,11 @@ class Pass:
             "OCLKIT_LOG": "debug",
         }
 
-    def run(self, *command, must_pass=True, **variables):
+    def run(self, *command, must_pass=True, folder=None, **variables):
         """Returns the exit code and the standard output."""
         prefix = [] if self.is_plain else [os.environ["OCLKIT"], "run", "--"]
         done = subprocess.run(
-            [*prefix, *command], env=self.env | variables, cwd=self.home, timeout=4 * 3600,
+            [*prefix, *command], env=self.env | variables, cwd=folder or self.home, timeout=4 * 3600,
             stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
         if must_pass and done.returncode or "panicked" in done.stderr:
             sys.exit(f"{command} gave {done.returncode}:\n{done.stdout}{done.stderr}")
@@ -82,7 +82,10 @@ def darktable(run, size):
     run.run("darktable-cltest", must_pass=False)
     settings = run.home / ".config/darktable/darktablerc"
     settings.write_text(re.sub(r"(cldevice_\w+=(?:\S+ ){7})1", r"\g<1>0", settings.read_text()))
-    _, log = run.run("darktable-cli", "in.png", "out.ppm", "--core", "-d", "opencl", "-d", "perf")
+    # Without the setting it would drop a slow device. PoCL 3.1 cannot read its quoted -I, and
+    # finds the headers only in the working folder.
+    _, log = run.run("darktable-cli", run.home / "in.png", run.home / "out.ppm", "--core", "-d", "perf",
+                     "--conf", "opencl=TRUE", folder="/usr/share/darktable/kernels")
     on_device = re.findall(r"processed `(.*)' on GPU", log)
     assert on_device, log
     image = hashlib.sha256((run.home / "out.ppm").read_bytes()).hexdigest()

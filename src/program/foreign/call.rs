@@ -107,6 +107,10 @@ impl Call {
                 &variables,
             )?);
         }
+        // Its link would have to compile it again, when those files may be gone.
+        if !self.can_be_loaded() && self.reading.as_ref().is_some_and(Reading::reads_files) {
+            return Err("the driver may crash on the binary of an object".into());
+        }
         (self.devices.iter().map(|device| self.key(device, variant))).collect()
     }
 
@@ -123,7 +127,15 @@ impl Call {
                 }
                 spirv_digest(module, &Vec::from_iter(constants.clone()))
             }
-            (Code::Linked(_), _) => hash::bytes(b""),
+            (Code::Linked(_), _) => {
+                let flags = self.flags_of_objects();
+                let flags: Vec<_> = flags.iter().map(Vec::as_slice).collect();
+                let lost = device.workarounds.link_forgets_options;
+                if lost.is_some_and(|lost| !lost(&flags).is_empty()) {
+                    return Err("the driver's binary forgets its objects' options".into());
+                }
+                hash::bytes(b"")
+            }
             _ => return Err("it is not made from source or SPIR-V".into()),
         };
         let linked = self.inputs().iter().map(|input| input.key_for(device));
@@ -137,6 +149,14 @@ impl Call {
             source,
         };
         Ok(inputs.key())
+    }
+
+    fn flags_of_objects(&self) -> Vec<Vec<String>> {
+        let own = self.options.split_whitespace().map(String::from).collect();
+        let inputs = self.inputs().iter().flat_map(|it| it.flags_of_objects());
+        inputs
+            .chain((self.step == Step::Compile).then_some(own))
+            .collect()
     }
 
     pub(super) fn key_for(&self, device: &Device) -> Result<Key, String> {
@@ -168,7 +188,7 @@ impl Call {
     }
 
     /// Whether the same call would still read the same files.
-    pub fn is_unchanged(&self) -> bool {
+    fn is_unchanged(&self) -> bool {
         self.reading.as_ref().is_none_or(Reading::is_unchanged)
             && self.inputs().iter().all(|input| input.is_unchanged())
     }
@@ -187,9 +207,16 @@ impl Call {
         self.inputs().iter().try_for_each(|input| input.confirm())
     }
 
-    /// Whether a linker must be given this call's own result, not one loaded from a binary.
+    /// Whether the driver can be given the binary of its result.
+    pub(super) fn can_be_loaded(&self) -> bool {
+        let crashes = |device: &Arc<Device>| device.workarounds.crashes_on_loaded_object;
+        self.makes_executable() || !self.devices.iter().any(crashes)
+    }
+
+    /// Whether to make its result afresh for a linker, and not to use one loaded from a binary.
     pub fn must_be_fresh_to_link(&self) -> bool {
-        (self.devices.iter()).any(|device| device.workarounds.loaded_objects_lose_arg_info)
+        let loses = |device: &Arc<Device>| device.workarounds.loaded_objects_lose_arg_info;
+        !self.can_be_loaded() || self.devices.iter().any(loses) && self.is_unchanged()
     }
 }
 

@@ -62,7 +62,9 @@ impl Call {
             let mut source = Description::default();
             source.sources.roots = vec![Root::Text("source.cl".into(), text.clone())];
             source.options = vec![self.options.clone(), "-I.".into()];
-            if let Ok(request) = new(&source) {
+            if let Ok(mut request) = new(&source) {
+                // The library adds options of its own, which this build did not have.
+                request.flags.retain(|flag| self.options.contains(flag));
                 return Ok((request, identity(text)));
             }
         }

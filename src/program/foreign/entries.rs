@@ -16,7 +16,8 @@ use crate::vendor::BuiltProgram;
 
 /// A program from the cache.
 pub struct Hit {
-    pub program: Program,
+    /// There is none for an object that the driver might crash on.
+    pub program: Option<Program>,
     /// For each device, what was stored with it.
     pub answers: Vec<String>,
     /// For each device, the binary that the driver gave out, unless the program gives it best.
@@ -45,8 +46,13 @@ impl Call {
             (loaded.inspect_err(|error| log::warn!("the driver refused an entry: {error}"))).ok()
         };
         let binaries = || entries.iter().map(|entry| &entry.binaries);
-        let program = load(binaries().map(|b| b.native.as_deref()).collect())
-            .or_else(|| load(binaries().map(|b| Some(&*b.portable)).collect()))?;
+        let program = match self.can_be_loaded() {
+            true => Some(
+                load(binaries().map(|b| b.native.as_deref()).collect())
+                    .or_else(|| load(binaries().map(|b| Some(&*b.portable)).collect()))?,
+            ),
+            false => None,
+        };
         let parts = (entries.into_iter()).map(|it| (it.metadata.answers, it.binaries.portable));
         let (answers, binaries) = parts.unzip();
         Some(Hit {
@@ -79,6 +85,9 @@ impl Call {
         // Twin devices share a key. The order keeps two processes from waiting for each other.
         let keys: BTreeSet<_> = self.keys.as_ref()?.iter().collect();
         self.check()?;
+        if self.step == Step::Link && !self.can_be_loaded() {
+            return Err("the driver may crash on the binary of a library".into());
+        }
         let each = (keys.into_iter()).map(|key| Ok((*key, cache()?.claim(key)?)));
         Ok(Claims {
             each: each.collect::<Result<_, String>>()?,

@@ -1,5 +1,6 @@
 //! What the driver will read when it is given an application's text and options as they are.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -73,8 +74,20 @@ impl Reading {
         sources.headers = headers.to_vec();
         sources.folders.push(".".into());
         let (unit, found) = read(&sources)?;
-        if options.contains('\\') && unit.reach().names().next().is_some() {
-            return Err("drivers differ over a backslash in the options".into());
+        // A driver may take a backslash or a quote for part of a folder's name. With a quote it
+        // then finds nothing there, which matters only if another folder has the header too.
+        let is_in_several = |name: &PathBuf| {
+            let files = sources
+                .folders
+                .iter()
+                .flat_map(|it| it.join(name).canonicalize());
+            files.collect::<BTreeSet<_>>().len() > 1
+        };
+        let reach = unit.reach();
+        if options.contains('\\') && reach.names().next().is_some()
+            || options.contains(['"', '\'']) && reach.names().any(is_in_several)
+        {
+            return Err("drivers differ over which folders its options name".into());
         }
         let flags = parsed.flags;
         Ok(Self {
