@@ -183,7 +183,7 @@ impl<'a> Events<'a> {
             if let Some(done) = self.done {
                 done.clone_from(&event);
             }
-            profile.command(kernel, event.into(), enqueued);
+            profile.command(None, kernel, event.into(), enqueued);
         }
         Ok(())
     }
