@@ -11,4 +11,6 @@ mod steps;
 pub(crate) use binary::create;
 pub(crate) use binary::load;
 pub(crate) use job::{ARG_INFO, Failure, Input, Job, LinkedJob, Output, Target, option_string};
+#[cfg(feature = "cli")]
+pub(crate) use run::kernel_names;
 pub(crate) use run::{Artifacts, check_kernel_name, check_kernels, run, thread};

@@ -73,11 +73,8 @@ impl Call {
         // SAFETY: as above.
         let program = unsafe { compiler::load(&self.context, &binaries, options) }
             .map_err(|_| Error::Driver("its binary does not build".into()))?;
-        let names = sys::program::kernel_names(&program)?;
-        match kernels.iter().find(|kernel| !names.contains(&kernel.name)) {
-            Some(missing) => Err(Error::Driver(format!("it lacks `{}`", missing.name))),
-            None => Ok(program),
-        }
+        compiler::check_kernels(&self.devices[0], &program, kernels)?;
+        Ok(program)
     }
 
     /// Waits until nobody else is making the same call, or says why nothing can be stored.
@@ -180,7 +177,7 @@ impl Call {
     /// The names of an executable's kernels, sorted.
     pub(super) fn kernels(&self, program: &Program) -> Result<Vec<Signature>> {
         let mut names = match self.makes_executable() {
-            true => sys::program::kernel_names(program)?,
+            true => compiler::kernel_names(&self.devices[0], program)?,
             false => Vec::new(),
         };
         names.sort();
