@@ -77,7 +77,13 @@ pub mod tune;
 pub mod gl;
 
 /// The code in the docs is compiled and run as doctests.
-#[cfg(all(doctest, feature = "gl", feature = "pyramid", feature = "targets", feature = "tune"))]
+#[cfg(all(
+    doctest,
+    feature = "gl",
+    feature = "pyramid",
+    feature = "targets",
+    feature = "tune"
+))]
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/building.md")]
 #[doc = include_str!("../docs/cache.md")]

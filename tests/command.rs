@@ -327,6 +327,15 @@ fn with_pocl(sandbox: &Sandbox, args: &[&str]) -> std::process::Command {
 }
 
 #[test]
+fn native_says_so_where_it_cannot_be_had() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", kernel_of("1"));
+    let said = stderr(0, &mut sandbox.oclkit(&["build", "--native", "k.cl"]));
+    let lacks_one = driver(&sandbox.cl()) == "rusticl";
+    assert_eq!(said.contains("has no native form"), lacks_one, "{said}");
+}
+
+#[test]
 fn doctor_finds_damage_in_the_own_cache_on_debians_pocl() {
     let sandbox = Sandbox::new();
     sandbox.write("k.cl", kernel_of("1"));

@@ -14,7 +14,7 @@ const SIDE: usize = 16;
 /// Floats in each buffer, and as many on each side of it for kernels that read over the border.
 const FLOATS: usize = 1 << 16;
 
-fn build(cl: &OpenCl, native: bool) -> Vec<Program> {
+fn build(cl: &OpenCl, options: &str, native: bool) -> Vec<Program> {
     let folder = PathBuf::from(std::env::var_os("KERNELS").expect("KERNELS names their folder"));
     let mut files: Vec<_> = folder
         .read_dir()
@@ -23,7 +23,7 @@ fn build(cl: &OpenCl, native: bool) -> Vec<Program> {
         .collect();
     files.retain(|file| file.extension().is_some_and(|ending| ending == "cl"));
     files.sort();
-    let common = cl.program().options("-w").native(native);
+    let common = cl.program().options("-w").options(options).native(native);
     let builders: Vec<_> = files.iter().map(|file| common.clone().file(file)).collect();
     cl.build_all(&builders)
         .into_iter()
@@ -36,7 +36,7 @@ fn build(cl: &OpenCl, native: bool) -> Vec<Program> {
 fn all_build_cold_and_then_hit() {
     let sandbox = Sandbox::new();
     for status in [Miss, Hit] {
-        let programs = build(&sandbox.cl(), false);
+        let programs = build(&sandbox.cl(), "", false);
         let kernels: usize = programs
             .iter()
             .map(|p| p.create_kernels().unwrap().len())
@@ -112,6 +112,11 @@ fn run(cl: &OpenCl, kernel: &core::Kernel) -> Option<Vec<u32>> {
 #[test]
 #[ignore = "needs the corpus, and a driver that has a native form"]
 fn the_native_form_gives_the_same_bits() {
+    compare_forms("");
+    compare_forms("-cl-fast-relaxed-math");
+}
+
+fn compare_forms(options: &str) {
     let sandbox = Sandbox::new();
     let cl = sandbox.cl();
     let kernels = |programs: Vec<Program>| {
@@ -120,9 +125,9 @@ fn the_native_form_gives_the_same_bits() {
             .flat_map(|p| p.create_kernels().unwrap())
             .collect::<Vec<_>>()
     };
-    let from_source = kernels(build(&cl, false));
-    build(&cl, true);
-    let native = kernels(build(&cl, false));
+    let from_source = kernels(build(&cl, options, false));
+    build(&cl, options, true);
+    let native = kernels(build(&cl, options, false));
     assert!(
         cl.cache()
             .entries()

@@ -164,6 +164,29 @@ fn a_version_1_cache_opens_whole() {
 }
 
 #[test]
+fn a_version_2_cache_opens_whole() {
+    let cache = cache("tests/data/cache-v2".as_ref(), u64::MAX);
+    let [found] = &cache.entries().unwrap()[..] else {
+        panic!("the folder holds one entry");
+    };
+    let key = Key::parse(found.path.file_stem().unwrap().to_str().unwrap()).unwrap();
+    let Entry { metadata, binaries } = files::open(cache.dir().unwrap(), &key, false)
+        .and_then(Index::with_binaries)
+        .unwrap();
+    assert_eq!(
+        (&*metadata.program, &*metadata.defines),
+        ("scale.cl", "N=4")
+    );
+    let [y, x, _] = &metadata.kernels[0].params[..] else {
+        panic!("the kernel has three arguments");
+    };
+    assert!(metadata.types_resolved && x.read_only && !y.read_only);
+    let real = y.resolved.as_ref().unwrap();
+    assert_eq!((real.size, real.number.as_deref()), (4, Some("float")));
+    assert!(binaries.portable.starts_with(b"BC\xC0\xDE"));
+}
+
+#[test]
 fn a_thousand_damaged_entries_are_refused_and_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let (cache, mut random) = (cache(folder.path(), u64::MAX), Rng::with_seed(1));

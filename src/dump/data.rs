@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
-use super::layout::OPTIONS;
 use super::listing::Listing;
 use super::source_lines::SourceLines;
 use crate::source::Unit;
+
+/// The name of the file that holds the compiler's options.
+pub(super) const OPTIONS: &str = "options.txt";
 
 /// What a dump holds. The default is every kernel, with source lines.
 #[derive(Clone, Debug, Default)]

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
-use super::data::Dump;
-use super::layout::{BINARY, CHECKSUMS, KERNELS, MANIFEST, OPTIONS};
+use super::data::{Dump, OPTIONS};
+use super::layout::{BINARY, CHECKSUMS, KERNELS, MANIFEST};
 use super::ownership::{Checksums, Contents};
 use crate::cleanup;
 use crate::error::{At, Result};

@@ -5,14 +5,13 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::data::{Dump, KernelDump};
+use super::data::{Dump, KernelDump, OPTIONS};
 use super::listing::Listing;
 
 pub(super) const MANIFEST: &str = "manifest.json";
 /// It is text, but it differs whenever a binary does, so `diff -x '*bin'` should skip it too.
 pub(super) const CHECKSUMS: &str = "checksums.bin";
 pub(super) const BINARY: &str = "binary.bin";
-pub(super) const OPTIONS: &str = "options.txt";
 pub(super) const KERNELS: &str = "kernels";
 /// A name is cut after this many bytes.
 const MAX_NAME: usize = 100;

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use super::ErrorCode;
+use super::codes::ErrorCode;
 
 /// How grave a [`Diagnostic`] is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -92,6 +92,9 @@ impl Request {
             && request.key.is_ok()
             && target == Target::Executable
             && device.toolchain.native.is_some();
+        if let (true, Some(reason)) = (description.native, device.toolchain.why_no_native) {
+            log::warn!("{} has no native form: {reason}", request.name);
+        }
         Ok(request)
     }
 

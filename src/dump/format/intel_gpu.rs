@@ -7,7 +7,7 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::{patch_tokens, spirv};
-use crate::dump::data::Dump;
+use crate::dump::data::{Dump, KernelDump};
 use crate::dump::elf::{Elf, MALFORMED};
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax, collapse_spaces};
 use crate::dump::process;
@@ -61,7 +61,7 @@ fn add_kernels(elf: &Elf, dump: &mut Dump) -> Result<(), String> {
 
 /// A binary's kernels, with their figures and no listings.
 #[cfg(feature = "targets")]
-pub(crate) fn kernels(binary: &[u8]) -> Result<Vec<crate::dump::KernelDump>, String> {
+pub(crate) fn kernels(binary: &[u8]) -> Result<Vec<KernelDump>, String> {
     let mut dump = Dump::default();
     add_kernels(&Elf::parse(binary)?, &mut dump)?;
     Ok(dump.kernels)
