@@ -57,15 +57,16 @@ fn a_compiler_that_hangs_or_writes_nothing_is_an_error() {
         *slow*) exec /bin/sleep 60 ;;\nesac\n";
     let ocloc = sandbox.write("bin/ocloc", script);
     fs::set_permissions(ocloc, fs::Permissions::from_mode(0o755)).unwrap();
-    let build = |targets| bare(&sandbox, &["build", "k.cl", "--timeout=1", targets]);
+    let build = |more: &[&str]| stderr(1, bare(&sandbox, &["build", "k.cl"]).args(more));
     assert_has(
-        stderr(1, &mut build("--target=slow,mute")),
-        &[
-            "k.cl does not build on slow: the compiler gave no answer in 1 s",
-            "k.cl does not build on mute: the compiler wrote no binary",
-        ],
+        build(&["--target=slow", "--timeout=1"]),
+        &["k.cl does not build on slow: the compiler gave no answer in 1 s"],
     );
-    assert_has(stderr(1, &mut build("--target=gen9")), &["[slow, mute]"]);
+    assert_has(
+        build(&["--target=mute"]),
+        &["k.cl does not build on mute: the compiler wrote no binary"],
+    );
+    assert_has(build(&["--target=gen9"]), &["[slow, mute]"]);
 }
 
 #[test]
@@ -249,6 +250,8 @@ fn the_ci_job_in_the_docs_catches_a_kernel_that_builds_on_pocl() {
             &format!("\"$0\" {arguments}"),
             env!("CARGO_BIN_EXE_oclkit"),
         ]);
+        // AMD's driver alone, so that there is no OpenCL device at all.
+        shell.env("OCL_ICD_VENDORS", "libamdocl64.so");
         let errors = stderr(1, shell.current_dir(sandbox.path("")));
         for line in format!("$ oclkit {arguments}\n{errors}").lines() {
             let shown = transcript.next().unwrap().trim_end_matches("...");

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 
 use crate::compiler::{self, Failure, Job};
 use crate::device::Device;
@@ -10,6 +11,9 @@ use crate::dump::process::{self, Finished};
 use crate::error::{At, Error, Result};
 use crate::scratch::Scratch;
 use crate::{sys, worker};
+
+/// How long a compiler may take to say what it is and what it offers.
+const QUERY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// One vendor's compiler, as it is installed here.
 pub(super) trait Backend: Send + Sync {
@@ -71,7 +75,7 @@ impl Tool {
 
     /// Asks it about itself. It may leave the answer as a file in the folder.
     pub fn ask(&self, arguments: &[&str], folder: &Scratch) -> Result<Finished> {
-        process::run(&self.0, arguments, folder.path(), worker::timeout()).at(&self.0)
+        process::run(&self.0, arguments, folder.path(), QUERY_TIMEOUT).at(&self.0)
     }
 
     /// Runs it in this folder. It may have refused its input, but it has not crashed or hung.
