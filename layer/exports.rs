@@ -8,7 +8,7 @@ use oclkit::ocl::ffi::{CL_INVALID_OPERATION, CL_INVALID_VALUE, CL_SUCCESS};
 
 use crate::entry_points::Ptr;
 use crate::table::{hooks, next};
-use crate::{engine, info, start};
+use crate::{engine, info, profile, start};
 
 /// The functions of `cl_icd_dispatch`, in its order.
 const DISPATCH: &str = include_str!("dispatch.txt");
@@ -84,5 +84,25 @@ unsafe extern "system" fn clInitLayer(
     }
     // SAFETY: the loader vouches for both pointers, and the table is never freed.
     unsafe { (*count_ret, *table_ret) = (count, table.leak().as_ptr()) };
+    CL_SUCCESS
+}
+
+/// Recent versions of Khronos's loader call only this one.
+#[unsafe(no_mangle)]
+unsafe extern "system" fn clInitLayerWithProperties(
+    count: u32,
+    target: *const Ptr,
+    count_ret: *mut u32,
+    table_ret: *mut *const Ptr,
+    _properties: Ptr,
+) -> i32 {
+    // SAFETY: the loader's promises are the same.
+    unsafe { clInitLayer(count, target, count_ret, table_ret) }
+}
+
+/// That loader calls this as the process exits, before it unloads the drivers.
+#[unsafe(no_mangle)]
+extern "system" fn clDeinitLayer() -> i32 {
+    profile::collect(None);
     CL_SUCCESS
 }

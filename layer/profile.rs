@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 use std::ptr::null_mut;
-use std::sync::Mutex;
+use std::sync::{Mutex, OnceLock};
 
 use oclkit::internal::Profile;
 use oclkit::ocl::core::Event;
@@ -99,8 +99,26 @@ unsafe fn timed<T>(
             }
             engine::run(|| profile.command(Some(queue), kernel, Event::from_raw(event), enqueued));
         }
+        collect_at_exit();
     }
     result
+}
+
+/// Reads the last times just before the profile reports, which it does from outside the engine,
+/// where [`event_times`] would hide them.
+fn collect_at_exit() {
+    extern "C" fn handler() {
+        if PROCESS.get() == Some(&std::process::id()) {
+            collect(None);
+        }
+    }
+    /// A forked child has the handler too, but not the driver's threads.
+    static PROCESS: OnceLock<u32> = OnceLock::new();
+    PROCESS.get_or_init(|| {
+        // SAFETY: this library is never unloaded.
+        unsafe { libc::atexit(handler) };
+        std::process::id()
+    });
 }
 
 /// Lets go of the events of commands that have ended, which keep queues, kernels and memory alive.

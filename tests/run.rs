@@ -484,6 +484,7 @@ fn a_profile_counts_every_command_of_every_process_and_changes_nothing() {
     let calls = ["k", "[read buffer]", "[write buffer]"].map(|name| row(table, name)[0]);
     assert_eq!(calls, ["100", "100", "4"]);
     assert_eq!(row(table, "k")[1] != "-", has_times, "{table}");
+    assert_eq!(table.contains("gave no time"), !has_times, "{table}");
     assert_has(
         table,
         &["1 program, 0 from the cache", "1 program, 1 from the cache"],

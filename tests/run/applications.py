@@ -14,7 +14,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 TOOLS = Path(os.environ["TOOLS"])
@@ -74,6 +73,15 @@ def cuda_loader(run, size):
     [folder] = TOOLS.glob("cuda-loader/targets/*/lib")
     [driver] = Path(os.environ["OCL_ICD_VENDORS"]).glob("*.icd")
     return ffmpeg(run, size, LD_LIBRARY_PATH=str(folder), OCL_ICD_FILENAMES=driver.read_text().strip())
+
+
+def khronos_loader(run, size):
+    """ffmpeg under Khronos's loader. Intel's build of it needs Intel's math libraries."""
+    shutil.copy(TOOLS / "khronos-loader/libOpenCL.so.1", run.home)
+    for pattern in "libsvml*", "libirng*", "libimf*", "libintlc*":
+        for library in (TOOLS / "intel/lib").glob(pattern):
+            (run.home / library.name).symlink_to(library)
+    return ffmpeg(run, size, LD_LIBRARY_PATH=str(run.home))
 
 
 def darktable(run, size):
@@ -140,17 +148,21 @@ def piglit(run, size):
     return results
 
 
+def cpu_time():
+    return os.times().children_user + os.times().children_system
+
+
 def compare(application, size):
     """Prints a line for each pass, and one for each result that differs from the plain one."""
     is_same = True
     with tempfile.TemporaryDirectory() as scratch:
         for name in "plain", "miss", "hit":
-            run, started = Pass(name, Path(scratch)), time.monotonic()
+            run, started = Pass(name, Path(scratch)), cpu_time()
             results = application(run, size)
             if run.is_plain:
                 plain = results
             differing = [key for key in plain | results if plain.get(key) != results.get(key)]
-            print(f"{application.__name__:12} {name:5} {time.monotonic() - started:7.1f} s"
+            print(f"{application.__name__:14} {name:5} {cpu_time() - started:7.1f} s of CPU"
                   f"  {len(results)} results, {len(differing)} differ; {run.hits} hits, {run.misses} misses")
             for key in differing:
                 print(f"    {key}: {results.get(key)}, but plain {plain.get(key)}")
@@ -159,7 +171,7 @@ def compare(application, size):
     return is_same
 
 
-APPLICATIONS = {it.__name__: it for it in [ffmpeg, cuda_loader, clpeak, hashcat, darktable, piglit, pyopencl]}
+APPLICATIONS = {it.__name__: it for it in [ffmpeg, cuda_loader, khronos_loader, clpeak, hashcat, darktable, piglit, pyopencl]}
 
 parser = argparse.ArgumentParser()
 parser.add_argument("--sample", type=int)

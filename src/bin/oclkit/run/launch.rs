@@ -136,6 +136,12 @@ fn device_id(selector: &OsString) -> Result<String> {
     let selected = rows.iter().find(|row| row["selected"] == true);
     match selected.and_then(|row| row["id"].as_str()) {
         Some(id) => Ok(id.into()),
+        None if output.status.code() != Some(1) => {
+            bail!(
+                "the search for the device ended with {}; try `oclkit doctor`",
+                output.status
+            )
+        }
         None => bail!("{}", errors.trim().trim_start_matches("oclkit: ")),
     }
 }
