@@ -37,6 +37,8 @@ mod start;
 
 #[cfg(layer)]
 mod exports;
+#[cfg(all(layer, any(target_arch = "x86_64", target_arch = "aarch64")))]
+mod not_a_command;
 
 #[cfg(not(layer))]
 fn main() -> std::process::ExitCode {

@@ -548,6 +548,8 @@ fn the_layer_can_be_loaded_into_any_process() {
     .stdout;
     let tags = String::from_utf8_lossy(&tags);
     assert_has(&tags, &["NODELETE"]);
+    let as_command = stderr(2, &mut Command::new(command.with_file_name("oclkit-layer")));
+    assert!(as_command.ends_with("not a command\n"), "{as_command}");
     assert!(
         !tags.contains("STATIC_TLS") && !tags.contains("libOpenCL"),
         "{tags}"

@@ -13,7 +13,7 @@ use crate::dump::DumpOptions;
 use crate::error::Result;
 use crate::program::description::{Description, Precompiled};
 use crate::program::obtain::{self, Build};
-use crate::program::request::Request;
+use crate::program::request::{Request, spirv_digest};
 use crate::program::{CacheStatus, Program};
 use crate::source::Root;
 use crate::{hash, sys};
@@ -83,7 +83,10 @@ impl Call {
         let inputs = self.inputs().iter().map(|input| input.digest());
         let inputs = hash::list(inputs.collect::<Option<Vec<_>>>()?);
         let own = match &self.code {
-            Code::Source(bytes) | Code::Spirv { module: bytes, .. } => &bytes[..],
+            Code::Source(text) => &text[..],
+            Code::Spirv { module, constants } => {
+                &spirv_digest(module, &Vec::from_iter(constants.clone()))
+            }
             Code::Linked(_) => &inputs,
             Code::Other => return None,
         };
