@@ -35,7 +35,7 @@ keys = [key for key in rows if key[0] == "darktable" and key[1] in ("first run",
 table("Peak memory for darktable, MiB", keys, lambda _, __, peak: f"{peak:.0f}")
 
 # One panel for each case, with a bar for each contestant on a logarithmic axis.
-CASES = {"first run": "library", "later runs": "library", "driver's cache gone": "library, native"}
+CASES = {"first run": "library, workers", "later runs": "library", "driver's cache gone": "library, native"}
 COLOURS = {"oclkit": "#0b6fb8", "Boost.Compute": "#d9822b", "PyOpenCL": "#8a8f98"}
 svg = []
 
@@ -49,7 +49,7 @@ for at, (name, colour) in enumerate(COLOURS.items()):
     text(640 + 60 * at + 65 * (at == 2), 20, name, f'fill="{colour}" font-weight="bold"')
 for column, (case, ours) in enumerate(CASES.items()):
     left = 80 + 280 * column
-    text(left, 50, case + ", after --native" * (ours != "library"), 'font-weight="bold"')
+    text(left, 50, case + ours.removeprefix("library"), 'font-weight="bold"')
     for row, driver in enumerate(drivers):
         top = 60 + 58 * row
         if column == 0:

@@ -64,17 +64,18 @@ def measure(corpus, files, homes):
     many = len(files) > 1
     slow, quick = (1, ROUNDS) if many else (ROUNDS, 2 * ROUNDS - 1)
     plain = {"plain build": job("raw", "source")}
-    ours = {"library": job("library", "build"), "command": job("command", "-j1")}
+    ours = {"library": job("library", "build")}
     peers = {"Boost.Compute": job("boost", "build"), "PyOpenCL": job("pyopencl", "build")}
-    parallel = {"library, build_all": job("library", "batch", "batch"), "command, -j": job("command", "", "jobs")}
+    parallel = {"library, workers": job("library", "workers", "workers")}
     case("first run", slow, plain | ours | (parallel if many else {}) | peers, remove="")
     # In Boost's home, the driver has generated the code for these binaries already.
     run(*job("raw", "save", "boost"))
     shutil.copytree(homes / "boost", homes / "binaries")
     binaries = {"raw binaries": job("raw", "load", "binaries")}
     shutil.copytree(homes / "library", homes / "native")
-    case("making it native", 1, {"command, -j": job("command", "--native", "native")})
-    native = {"library, native": job("library", "build", "native"), "command, native": job("command", "-j1", "native")}
+    case("making it native", 1, {"command": job("command", "--native", "native")})
+    ours["command"] = job("command", "", "library")
+    native = {"library, native": job("library", "build", "native")}
     stored = ours | native | binaries | peers
     for each in stored.values():
         run(*each)

@@ -2,7 +2,7 @@
 //!
 //! usage: startup MODE USED FOLDER FILE...
 //!
-//! The modes are build, batch, workers, background, native, declare and hash.
+//! The modes are build, workers, background, declare and hash.
 
 use std::time::Instant;
 
@@ -32,15 +32,11 @@ fn main() -> Result<()> {
     }
 
     let start = Instant::now();
-    let common = cl
-        .program()
-        .options("-w")
-        .include_dir(folder)
-        .native(mode == "native");
+    let common = cl.program().options("-w").include_dir(folder);
     let builders: Vec<_> = files.iter().map(|file| common.clone().file(file)).collect();
     let (mut programs, mut pending) = (Vec::new(), Vec::new());
     match &**mode {
-        "batch" | "workers" | "native" => programs = cl.build_all(&builders),
+        "workers" => programs = cl.build_all(&builders),
         "build" | "declare" => programs.extend(builders.iter().map(ProgramBuilder::build)),
         "background" => pending = cl.batch(&builders).start(),
         other => bail!("no mode `{other}`"),
