@@ -74,7 +74,11 @@ impl Apps {
     #[track_caller]
     fn compare(&self, scenes: &[&str], variables: &[(&str, &str)]) -> [Run; 2] {
         let plain = run(self.plain(scenes).envs(variables.to_vec()));
-        let runs = [(); 2].map(|()| run(self.layered(&[], scenes).envs(variables.to_vec())));
+        let runs = [(); 2].map(|()| {
+            // A hit in NVIDIA's own cache shortens the log of a build that fails.
+            let _ = fs::remove_dir_all(self.0.path("home/cuda"));
+            run(self.layered(&[], scenes).envs(variables.to_vec()))
+        });
         for layered in &runs {
             assert_same(&layered.output, &plain.output);
         }

@@ -92,20 +92,28 @@ pub(super) fn quote(text: &str) -> String {
     literal + "\""
 }
 
-/// Each macro's name, with any parameters, and its value; or no value, to undefine it.
 #[derive(Clone, Default)]
-pub(crate) struct Defines(Vec<(String, Option<String>)>);
+pub(crate) struct Defines {
+    /// Each macro's name, with any parameters, and its value; or no value, to undefine it.
+    macros: Vec<(String, Option<String>)>,
+    /// Whether they replace OpenCL C's own constants. Most drivers define those after `-D`.
+    pub replace_constants: bool,
+}
 
 impl Defines {
     /// Replaces any earlier value of the same macro.
     pub fn set(&mut self, name: &str, value: Option<String>) {
-        self.0.retain(|(other, _)| bare(other) != bare(name));
-        self.0.push((name.into(), value));
+        self.macros.retain(|(other, _)| bare(other) != bare(name));
+        self.macros.push((name.into(), value));
+    }
+
+    fn yields_to_driver(&self, name: &str) -> bool {
+        !self.replace_constants && is_standard(bare(name))
     }
 
     pub(super) fn text(&self) -> Result<String> {
         let mut text = String::new();
-        for (name, value) in &self.0 {
+        for (name, value) in &self.macros {
             let refuse = |problem| Err(Error::Invalid(format!("define {name:?}: {problem}")));
             let line = match value {
                 _ if !is_macro_name(name) => return refuse("the name is not an identifier"),
@@ -117,9 +125,8 @@ impl Defines {
                     "its value must be one line, with no open comment or final backslash",
                 );
             }
-            text += &match (is_standard(bare(name)), value) {
+            text += &match (self.yields_to_driver(name), value) {
                 (false, _) => line + "\n",
-                // A driver defines these after it has applied `-D` and `-U`, so its value stands.
                 (true, Some(_)) => format!("#ifndef {}\n{line}\n#endif\n", bare(name)),
                 (true, None) => continue,
             };
@@ -129,15 +136,15 @@ impl Defines {
 
     /// Lines to put before [`Self::text`], so that it replaces a driver's macro without a warning.
     pub(super) fn undefine_all(&self) -> String {
-        let names = self.0.iter().map(|(name, _)| bare(name));
-        let names = names.filter(|name| !is_standard(name));
+        let names = self.macros.iter().map(|(name, _)| bare(name));
+        let names = names.filter(|name| !self.yields_to_driver(name));
         names.map(|name| format!("#undef {name}\n")).collect()
     }
 
     /// Describes them on one line, such as `FAST N=4 T=float`.
     pub fn describe(&self) -> String {
         let each = self
-            .0
+            .macros
             .iter()
             .filter_map(|(name, value)| match value.as_deref()? {
                 "1" => Some(name.clone()),
