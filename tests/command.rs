@@ -8,6 +8,7 @@ use std::fs;
 use common::*;
 use serde_json::json;
 
+#[cfg(target_os = "linux")]
 #[test]
 fn devices_are_ranked_on_debians_drivers_beside_broken_ones() {
     let sandbox = Sandbox::new();
@@ -116,6 +117,7 @@ fn build_reports_each_file_in_order_with_any_number_of_processes() {
 }
 
 /// Khronos's loader cuts a variable short in place. A library that does the same stands in for it.
+#[cfg(target_os = "linux")]
 #[test]
 fn workers_get_the_environment_as_it_was_on_debians_loader() {
     let sandbox = Sandbox::new();
@@ -167,7 +169,7 @@ fn a_failure_exits_1_and_a_wrong_call_2() {
     assert_eq!(output.stdout, b"miss good.cl: k\n");
     assert_has(
         String::from_utf8_lossy(&output.stderr),
-        &["bad.cl:1:41: error", "gone.cl: No such file", "2 of 3"],
+        &["bad.cl:1:41: error", "gone.cl: ", "(os error 2)", "2 of 3"],
     );
     for args in [
         &["build", "gone.cl"][..],
@@ -242,6 +244,7 @@ fn cache_upkeep_removes_nothing_that_is_not_ours() {
     assert_eq!(sandbox.cache_files().len(), theirs.len());
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn doctor_reports_drivers_that_are_missing_crash_or_hang_on_debians_loader() {
     let sandbox = Sandbox::new();
@@ -314,6 +317,7 @@ fn doctor_reports_drivers_that_are_missing_crash_or_hang_on_debians_loader() {
 }
 
 /// The command with Debian's PoCL alone, whose own cache is in the sandbox.
+#[cfg(target_os = "linux")]
 fn with_pocl(sandbox: &Sandbox, args: &[&str]) -> std::process::Command {
     sandbox.write(
         "vendors/pocl.icd",
@@ -326,6 +330,7 @@ fn with_pocl(sandbox: &Sandbox, args: &[&str]) -> std::process::Command {
     command
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn native_says_so_where_it_cannot_be_had() {
     let sandbox = Sandbox::new();
@@ -369,6 +374,7 @@ fn doctor_finds_damage_in_the_own_cache_on_debians_pocl() {
     exits(0, &mut with_pocl(&sandbox, &["doctor"]));
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn an_unwritable_home_is_survived_or_named_on_debians_pocl() {
     let sandbox = Sandbox::new();

@@ -119,7 +119,8 @@ fn every_kind_of_program_is_served_whatever_the_cache_does() {
                 built.kernel::<(f32,)>("k").unwrap_err(),
                 &["global int* out"],
             );
-            let warned = (built.diagnostics().iter()).any(|d| header.as_os_str() == &*d.file);
+            let warned =
+                (built.diagnostics().iter()).any(|d| header == std::path::Path::new(&d.file));
             assert!(warned || expected > 1 || mode != CacheMode::On || driver(&cl) == "rusticl");
         }
     }

@@ -9,8 +9,11 @@ use super::probe::{self, Offer};
 use super::report::Report;
 
 const REPAIR: &str = "reinstall this driver, or remove it from the loader's list";
-const CHECK_HARDWARE: &str =
-    "if you have its hardware, check the kernel module and your access to /dev";
+const CHECK_HARDWARE: &str = if cfg!(windows) {
+    "if you have its hardware, look for a warning beside it in Device Manager"
+} else {
+    "if you have its hardware, check the kernel module and your access to /dev"
+};
 
 const INSTALL_LOADER: &str = if cfg!(windows) {
     "install your GPU vendor's graphics driver or Intel's CPU Runtime for OpenCL; each has it"
@@ -37,6 +40,8 @@ pub fn check(report: &mut Report, timeout: Duration) {
     let loader = paths.find(|path| path.contains("/libOpenCL."));
     report.ok("loader", loader.unwrap_or("the system's"));
 
+    #[cfg(windows)]
+    check_registry(report, timeout);
     let (mut working, mut seen, mut platforms) = (0, HashSet::new(), HashSet::new());
     for (subject, library) in installed() {
         let library = match library {
@@ -56,7 +61,8 @@ pub fn check(report: &mut Report, timeout: Duration) {
                     .split_once(": ")
                     .and_then(|(_, rest)| rest.strip_suffix(')'));
                 let fix = advice.unwrap_or(CHECK_HARDWARE);
-                report.note(&subject, format!("{name} loads, but offers no device"), fix);
+                let alone = library.map(|name| format!("{name} loads, but offers no device"));
+                report.note(&subject, alone.as_ref().unwrap_or(&found), fix);
                 continue;
             }
             Err(error) => {
@@ -64,12 +70,20 @@ pub fn check(report: &mut Report, timeout: Duration) {
                 continue;
             }
         };
-        report.ok(&subject, format!("{name} loads"));
+        if library.is_some() {
+            report.ok(&subject, format!("{name} loads"));
+        }
         for device in devices {
             if !seen.insert(device.id.clone()) {
                 continue;
             }
             if platforms.insert(device.platform.clone()) {
+                if library.is_none() {
+                    report.ok(
+                        &device.platform,
+                        format!("driver {}", device.driver_version),
+                    );
+                }
                 check_own_cache(report, &device.platform);
             }
             match probe::ask("run", &device.id, library, timeout) {
@@ -97,6 +111,25 @@ pub fn check(report: &mut Report, timeout: Duration) {
     }
 }
 
+/// Loads each library in the loader's list. Graphics drivers may register with their adapter
+/// instead, and are then seen only by their platforms.
+#[cfg(windows)]
+fn check_registry(report: &mut Report, timeout: Duration) {
+    const VENDORS: &str = r"SOFTWARE\Khronos\OpenCL\Vendors";
+    let subject = format!(r"HKLM\{VENDORS}");
+    let Ok(key) = windows_registry::LOCAL_MACHINE.open(VENDORS) else {
+        return;
+    };
+    // Any number but 0 turns a driver off.
+    let libraries = key.values().into_iter().flatten().map(|(name, _)| name);
+    for library in libraries.filter(|name| key.get_u32(name) == Ok(0)) {
+        match probe::ask("load", &library, None, timeout) {
+            Ok(()) => report.ok(&subject, format!("{library} loads")),
+            Err(error) => report.problem(&subject, error, REPAIR),
+        }
+    }
+}
+
 /// Reports the damaged files in the cache that a driver keeps for itself.
 fn check_own_cache(report: &mut Report, platform: &str) {
     for damaged in oclkit::internal::damaged_driver_files(platform) {
@@ -108,7 +141,7 @@ fn check_own_cache(report: &mut Report, platform: &str) {
 
 /// Each driver's `.icd` file or variable, and the library that it names.
 ///
-/// Windows and macOS have no such files, so their drivers are checked together, with no library.
+/// Windows and macOS cannot start one driver alone, so theirs are checked together, with no library.
 fn installed() -> Vec<(String, Result<Option<String>, String>)> {
     if cfg!(any(windows, target_vendor = "apple")) {
         return vec![("drivers".into(), Ok(None))];

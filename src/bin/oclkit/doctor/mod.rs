@@ -42,18 +42,21 @@ pub fn run(args: &Args) -> Result<()> {
         Ok(systems) if !systems.is_empty() => report.ok("OpenGL", systems),
         other => {
             let finding = other.err().unwrap_or("no GL library loads".into());
-            report.note(
-                "OpenGL",
-                finding,
-                "to share with OpenGL, install libgl1 or libegl1",
-            );
+            let fix = match cfg!(target_os = "linux") {
+                true => "to share with OpenGL, install libgl1 or libegl1",
+                false => "to share with OpenGL, install your GPU vendor's graphics driver",
+            };
+            report.note("OpenGL", finding, fix);
         }
     }
     for tool in oclkit::disassemblers() {
         match &tool.path {
             Some(path) => report.ok(tool.name, path.display()),
             None => {
-                let fix = format!("to read {}, install {}", tool.decodes, tool.package);
+                let fix = match cfg!(windows) {
+                    true => format!("to read {}, put {}.exe on PATH", tool.decodes, tool.name),
+                    false => format!("to read {}, install {}", tool.decodes, tool.package),
+                };
                 report.note(tool.name, "not found", &fix);
             }
         }

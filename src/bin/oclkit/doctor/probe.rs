@@ -27,6 +27,7 @@ pub enum Offer {
 pub struct DeviceInfo {
     pub id: String,
     pub platform: String,
+    pub driver_version: String,
     pub description: String,
     pub shares_with_gl: bool,
 }
@@ -82,17 +83,23 @@ pub fn serve(check: &str, subject: &str) -> Result<()> {
         signals::exit_now()
     });
     match check {
+        "load" => answer(load(subject)),
         "devices" => answer(devices(subject)),
         "run" => answer(run_a_kernel(subject)),
         _ => answer(Ok(oclkit::gl::window_systems().join(", "))),
     }
 }
 
+fn load(library: &str) -> Result<()> {
+    // SAFETY: this runs the driver's start-up code, as the loader would.
+    let loaded = unsafe { libloading::Library::new(library) };
+    std::mem::forget(loaded.with_context(|| format!("{library} does not load"))?);
+    Ok(())
+}
+
 fn devices(library: &str) -> Result<Offer> {
     if !library.is_empty() {
-        // SAFETY: this runs the driver's start-up code, as the loader is about to.
-        let loaded = unsafe { libloading::Library::new(library) };
-        std::mem::forget(loaded.with_context(|| format!("{library} does not load"))?);
+        load(library)?;
     }
     let devices = match oclkit::devices() {
         Err(Error::NoDriver { found }) => return Ok(Offer::Nothing(found)),
@@ -101,6 +108,7 @@ fn devices(library: &str) -> Result<Offer> {
     let rows = devices.iter().map(|device| DeviceInfo {
         id: device.id.clone(),
         platform: device.platform.clone(),
+        driver_version: device.driver_version.clone(),
         description: device.to_string(),
         shares_with_gl: oclkit::gl::offers_sharing(device),
     });
