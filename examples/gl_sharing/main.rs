@@ -1,13 +1,15 @@
 //! One kernel paints a GL texture, another moves the points in a GL buffer, and GL shows both.
 //!
 //! With no arguments this draws a few frames, checks their pixels and exits. `--window` keeps
-//! animating, and `--egl` makes the GL context with EGL instead of GLX. It needs an X server:
+//! animating, and `--egl` makes the GL context with EGL instead of GLX. On Linux it needs
+//! an X server:
 //!
 //! ```sh
 //! xvfb-run -a cargo run --example gl_sharing --features gl
 //! ```
 
 mod scene;
+#[cfg_attr(windows, path = "window_wgl.rs")]
 mod window;
 
 use std::time::Duration;
