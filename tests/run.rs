@@ -161,6 +161,13 @@ fn rebuilds_and_callbacks_go_as_with_the_driver() {
 }
 
 #[test]
+fn threads_that_build_the_same_program_compile_it_once() {
+    let run = run(&mut Apps::new().layered(&[], &["threads"]));
+    assert_has(run.output, &["kernels: 20"]);
+    assert_eq!([run.misses, run.hits], [1, 19]);
+}
+
+#[test]
 fn a_failure_is_the_drivers_own() {
     let [_, second] = Apps::new().compare(&["failures"], &[]);
     assert_has(&second.output, &["unknown", "missing.h"]);

@@ -276,6 +276,30 @@ static void links(void) {
     clReleaseProgram(library);
 }
 
+static void *count_kernels(void *count) {
+    for (int i = 0; i < 5; i++) {
+        cl_program program = from_source(SIMPLE), owner = NULL;
+        clBuildProgram(program, 0, NULL, "-DV=4", NULL, NULL);
+        cl_kernel kernel = clCreateKernel(program, "k", NULL);
+        clGetKernelInfo(kernel, CL_KERNEL_PROGRAM, sizeof owner, &owner, NULL);
+        *(int *)count += owner == program;
+        clReleaseProgram(program);
+        clReleaseKernel(kernel);
+    }
+    return NULL;
+}
+
+/* Four threads build the same program at once, again and again. */
+static void threads(void) {
+    pthread_t all[4];
+    int counts[4] = {0};
+    for (int i = 0; i < 4; i++)
+        pthread_create(&all[i], NULL, count_kernels, &counts[i]);
+    for (int i = 0; i < 4; i++)
+        pthread_join(all[i], NULL);
+    printf("kernels: %d\n", counts[0] + counts[1] + counts[2] + counts[3]);
+}
+
 /* Builds `constant.spv`, whose kernel writes the specialisation constant 3. */
 static void spirv(void) {
     static char module[4096], version[256];
@@ -363,7 +387,7 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*play)(void); } scenes[] = {
         {"queries", queries}, {"binaries", binaries}, {"rebuilds", rebuilds}, {"failures", failures},
         {"callbacks", callbacks}, {"links", links}, {"spirv", spirv}, {"given", given},
-        {"launches", launches}, {"devices", list_devices}};
+        {"launches", launches}, {"threads", threads}, {"devices", list_devices}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 8, devices, &device_count))
         return puts("there is no device"), 1;

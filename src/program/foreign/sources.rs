@@ -214,3 +214,26 @@ fn stamp(file: &Path) -> Option<Stamp> {
     let (seconds, nanoseconds) = (0, 0);
     Some((found.modified().ok()?, seconds, nanoseconds))
 }
+
+#[cfg(all(test, unix))]
+#[test]
+fn an_edit_that_is_undone_during_a_build_is_noticed() {
+    let folder = tempfile::tempdir().unwrap();
+    let (header, options) = (
+        folder.path().join("v.h"),
+        format!("-I {}", folder.path().display()),
+    );
+    let write = |text| std::fs::write(&header, text).unwrap();
+    let read = || Reading::new(&b"#include \"v.h\"\n"[..].into(), &options, &[], &[]).unwrap();
+    write("#define V 1\n");
+    let before = read();
+    assert!(before.is_unchanged());
+
+    // File times come from a coarse clock.
+    std::thread::sleep(std::time::Duration::from_millis(20));
+    write("#define V 2\n");
+    write("#define V 1\n");
+    assert!(!before.is_unchanged());
+    assert_eq!(read().digest(), before.digest());
+    assert_ne!(read().salt(), before.salt());
+}
