@@ -57,7 +57,7 @@ fn a_refused_kernel_fails_alone_and_only_while_it_is_refused() {
         let mut build = sandbox.oclkit(&["build", "k.cl"]);
         let output = exits(0, build.env("STAND_IN", "refuses-kernels"));
         let [output, errors] = [output.stdout, output.stderr].map(String::from_utf8);
-        assert_has(output.unwrap(), &[status, "k, refused"]);
+        assert_has(output.unwrap(), &[status, "k refused"]);
         assert_has(errors.unwrap(), &["`refused`", "CL_OUT_OF_RESOURCES"]);
     }
 
