@@ -80,6 +80,34 @@ fn signatures_survive_the_cache_and_a_link() {
 }
 
 #[test]
+fn an_error_names_a_header_whatever_its_name_and_whoever_opens_it() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let (name, text) = ("new/töö.h", "\r\nconstant int x = nope;\r\n");
+    let on_disk = sandbox.write(&format!("my lib/{name}"), text);
+    // The compiler itself opens a file for `#import`.
+    for directive in ["#include", "#import"] {
+        let main = cl.program().source("k.cl", format!("{directive} <{name}>"));
+        for (builder, expected) in [
+            (main.clone().include_dir(sandbox.path("my lib")), &*on_disk),
+            (main.header(name, text), name.as_ref()),
+        ] {
+            let Err(Error::Build(error)) = builder.build() else {
+                panic!("it built");
+            };
+            let first = &error.diagnostics[0];
+            assert_eq!(
+                (first.file.as_ref(), first.line),
+                (expected, 2),
+                "{}",
+                error.log
+            );
+            assert_eq!(first.source_line.as_deref(), Some(text.trim()));
+        }
+    }
+}
+
+#[test]
 fn a_missing_function_is_named() {
     let sandbox = Sandbox::new();
     let text = format!("int nowhere(void);\n{}", kernel_of("nowhere()"));
@@ -229,7 +257,7 @@ fn every_route_gives_the_arithmetic_of_one_text(options: &[&str]) {
     let sandbox = Sandbox::new();
     let cl = sandbox.cl();
     let text = "kernel void k(global float *x) { x[0] = x[1] / x[2] + sqrt(x[3]) * x[4]; }";
-    // Intel's compiler orders, moves and waits differently from one run to the next.
+    // Intel's compiler orders, moves, loads and waits differently from one run to the next.
     let opcodes = |builder: &ProgramBuilder| {
         let code = code(&builder.build().unwrap());
         let opcode = |line| str::split_whitespace(line).find(|word| !word.starts_with('('));
@@ -237,7 +265,11 @@ fn every_route_gives_the_arithmetic_of_one_text(options: &[&str]) {
             .iter()
             .flat_map(|l| opcode(l).map(String::from))
             .collect();
-        opcodes.retain(|opcode| opcode != "mov" && !opcode.starts_with("sync"));
+        opcodes.retain(|opcode| {
+            !["mov", "send", "sync"]
+                .iter()
+                .any(|o| opcode.starts_with(o))
+        });
         opcodes.sort();
         opcodes
     };

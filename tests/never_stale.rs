@@ -339,7 +339,8 @@ fn a_moved_tree_and_a_moved_cache_still_hit() {
             "declared.cl" => builder.define("NAME", "<v.h>").depends_on(tree.join("lib")),
             "absolute.cl" => builder.define(
                 "NAME",
-                oclkit::Quoted(tree.join("lib/v.h").to_str().unwrap()),
+                // An include reads no escapes, so its path can have no backslash.
+                oclkit::Quoted(tree.join("lib/v.h").to_str().unwrap().replace('\\', "/")),
             ),
             _ => builder.define("NAME", "<v.h>"),
         }

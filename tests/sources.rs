@@ -30,7 +30,9 @@ fn files_as_people_save_them() {
             .map(|program| (value(&cl, &program), program.cache_status()))
     };
     assert_eq!(build("clean", &|text| text.into()).unwrap(), (14, Miss));
-    for folder in ["with space", "é (1) [x]", "it's \"$HOME\"; -w"] {
+    // Windows allows no double quote in a name.
+    let quoted = "it's \"$HOME\"; -w".replace('"', if cfg!(windows) { "%" } else { "\"" });
+    for folder in ["with space", "é (1) [x]", &quoted] {
         let windows =
             |text: &str| format!("\u{feff}{}", text.trim_end().replace('\n', "\r\n")).into();
         assert_eq!(build(folder, &windows).unwrap(), (14, Hit));
@@ -184,7 +186,10 @@ fn text_that_would_not_stay_text_is_refused() {
         (plain().devices([]), "empty"),
         (cl.program(), "no source"),
         (cl.program().file("no/such.cl"), "no/such.cl"),
-        (cl.program().file("/"), "directory"),
+        (
+            cl.program().file("/"),
+            if cfg!(windows) { "denied" } else { "directory" },
+        ),
     ] {
         assert_has(builder.build().unwrap_err(), &[words]);
     }

@@ -21,7 +21,7 @@ const SOURCE: &str = "#include \"seed.h\"
 kernel void k(global uint *x) {
     size_t i = get_global_id(0);
     uint noise = x[i];
-    for (int n = 0; n < (MODE == 1 ? 30000 : 1); n++) noise = noise * 1664525 + SEED;
+    for (int n = 0; n < (MODE == 1 ? 100000 : 1); n++) noise = rotate(noise, 7u) * 1664525 + SEED;
     x[256 + i] = noise;
     if (MODE != 3) x[i] = MODE == 2 ? 8 : 7;
 }";

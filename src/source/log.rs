@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::define::quote;
 use super::input::{Sources, read};
-use super::search::{Place, file_name};
+use super::search::{Place, file_name, for_compiler};
 use super::text::{LineMap, Texts};
 use super::tree::Tree;
 use crate::error::{Diagnostic, Severity};
@@ -82,9 +83,12 @@ pub(super) fn locate(
     let mut files = HashMap::new();
     for file in &tree.files {
         if let Place::Disk(path) = &file.found.place {
-            files.extend(std::path::absolute(path).map(|path| (path.display().to_string(), file)));
+            files.extend(std::path::absolute(path).map(|path| (for_compiler(&path), file)));
         }
-        files.insert(file.name.clone(), file);
+        files.insert(for_compiler(Path::new(&file.name)), file);
+        // The compiler of Intel CPU 2026.2 repeats a `#line` with its escapes.
+        let escaped = quote(&file.name);
+        files.insert(for_compiler(Path::new(escaped.trim_matches('"'))), file);
     }
     let given: HashMap<_, _> = (texts.headers.iter().map(|text| (&*text.name, &text.lines)))
         .chain([(MAIN_TEXT, &texts.main.lines)])
@@ -96,7 +100,7 @@ pub(super) fn locate(
             (diagnostic.file, diagnostic.line) = (file.into(), line);
         }
         let name = &diagnostic.file;
-        let file = files.get(name);
+        let file = files.get(&for_compiler(Path::new(name)));
         let lines = lines.entry(name.clone()).or_insert_with(|| {
             let header = sources.headers.iter().find(|(own, _)| own == name);
             match (file, header, Path::new(name)) {

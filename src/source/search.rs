@@ -166,6 +166,17 @@ pub(super) fn file_name(path: &Path) -> String {
     name.to_string_lossy().into_owned()
 }
 
+/// A path as a compiler takes it and repeats it. On Windows it knows no `\\?\`, and a last
+/// backslash would escape a quote.
+pub(super) fn for_compiler(path: &Path) -> String {
+    let path = path.display().to_string();
+    if !cfg!(windows) {
+        return path;
+    }
+    let path = path.replace(r"\\?\UNC\", r"\\");
+    path.trim_start_matches(r"\\?\").replace('\\', "/")
+}
+
 /// A name without `.` and `..`, unless it leaves the folder that it starts in.
 pub(super) fn normal(name: &Path) -> Option<String> {
     let mut parts = Vec::new();

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::define::quote;
 use super::input::Sources;
-use super::search::{Place, file_name, folder_of, normal};
+use super::search::{Place, file_name, folder_of, for_compiler, normal};
 use super::text::{LineMap, Text, Texts};
 use super::tree::{File, Tree};
 use super::{expand, log, seal};
@@ -150,8 +150,12 @@ impl Stage {
             none => none.insert(Scratch::new()?),
         };
         let alias = scratch.path().join(self.aliases.len().to_string());
-        let shown = |folder: &Path| folder.join("").display().to_string();
-        self.aliases.push((shown(&alias), shown(real)));
+        // A compiler joins a folder and a name with either of the system's separators.
+        let (ours, authors) = (for_compiler(&alias), real.join("").display().to_string());
+        let separators = ['/', '\\']
+            .into_iter()
+            .filter(|&c| std::path::is_separator(c));
+        (self.aliases).extend(separators.map(|c| (format!("{ours}{c}"), authors.clone())));
         Ok(alias)
     }
 
@@ -168,12 +172,7 @@ impl Stage {
             std::os::unix::fs::symlink(&folder, &link).at(&link)?;
             Ok(link.display().to_string())
         }
-        // Compilers know no `\\?\` paths, and a last backslash would escape the quote.
         #[cfg(not(unix))]
-        {
-            let path = folder.display().to_string().replace(r"\\?\UNC\", r"\\");
-            let path = path.trim_start_matches(r"\\?\").replace('\\', "/");
-            Ok(format!("\"{path}\""))
-        }
+        Ok(format!("\"{}\"", for_compiler(&folder)))
     }
 }

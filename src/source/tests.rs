@@ -291,10 +291,12 @@ fn version_1_digests_stay_put() {
     for (name, text) in [("z.h", "1"), ("./m.h", "2"), ("z.h", "3")] {
         sources.headers.push((name.into(), text.as_bytes().into()));
     }
-    assert_eq!(
-        digest(Unit::new(sources, None)),
-        "b403a70912ac7deaeccc394b12703220e85acbe8608257dafde3d30e17be361c"
-    );
+    // It covers relative paths, with the system's separator.
+    let expected = match cfg!(windows) {
+        true => "5ea4f6f2a667bdbe32f3203b21043f32befad8606819077d1f572a20b071f2ea",
+        false => "b403a70912ac7deaeccc394b12703220e85acbe8608257dafde3d30e17be361c",
+    };
+    assert_eq!(digest(Unit::new(sources, None)), expected);
 }
 
 /// In quadratic time this would take minutes.
