@@ -187,6 +187,8 @@ fn a_very_long_kernel_name_never_ends_the_process() {
     for (length, mode) in [
         (250, CacheMode::On),
         (251, CacheMode::On),
+        (300, CacheMode::On),
+        (300, CacheMode::On),
         (300, CacheMode::Off),
     ] {
         let builder = sandbox.builder().cache_mode(mode);

@@ -14,8 +14,6 @@ use crate::table::next;
 /// Goes into the key. It must change whenever [`Answers`] does.
 pub const FORMAT: &str = "answers 1";
 
-const MAX_NAME: usize = 240;
-
 const GLOBAL_VARIABLES_SIZE: u32 = 0x1185;
 const HAS_CONSTRUCTORS: u32 = 0x116A;
 const HAS_DESTRUCTORS: u32 = 0x116B;
@@ -99,14 +97,6 @@ impl Answers {
                 next::clReleaseKernel(kernel);
             }
             answers.kernels = each.into_iter().collect::<Option<_>>()?;
-            // Drivers abort on very long names, in calls that the application may never make.
-            if answers
-                .kernels
-                .iter()
-                .any(|kernel| kernel.name.len() > MAX_NAME)
-            {
-                return None;
-            }
             answers.program =
                 (OF_PROGRAM.map(|it| (it, ask!(clGetProgramInfo(program, it))))).into();
         }

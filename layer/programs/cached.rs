@@ -93,6 +93,12 @@ pub unsafe fn store(
         Answers::of(built, call.makes_executable(), of_build, calls_back_later)
     };
     engine::run(|| {
+        // SAFETY: the program is live.
+        let lent = unsafe { lend(built) };
+        if call.has_long_kernel_name(&lent) {
+            log::info!("{:?} is not cached: a kernel's name is too long", call.step);
+            return None;
+        }
         let answers: Vec<_> = (call.devices().into_iter().map(of_device)).collect::<Option<_>>()?;
         // SYCL reaches a module's global variables through extensions that take the program.
         // The loader does not see those calls, so they would never reach a shadow.
@@ -104,9 +110,7 @@ pub unsafe fn store(
             return None;
         }
         let texts = answers.iter().map(|it| serde_json::to_string(it).ok());
-        // SAFETY: the program is live.
-        let built = unsafe { lend(built) };
-        if let Err(reason) = call.store(claims, &built, made, texts.collect::<Option<_>>()?) {
+        if let Err(reason) = call.store(claims, &lent, made, texts.collect::<Option<_>>()?) {
             log::info!("{:?} is not cached: {reason}", call.step);
         }
         Some(answers)

@@ -139,10 +139,13 @@ fn signatures(program: &Program, device: &Device, job: &Job) -> Result<Vec<Signa
 
 /// The names of a built program's kernels.
 pub(crate) fn kernel_names(device: &Device, program: &Program) -> Result<Vec<String>> {
-    match device.workarounds.cannot_list_kernel_name_over {
-        Some(_) => sys::kernel::names_by_creating(program),
-        None => sys::program::kernel_names(program),
+    if let Some((longest, read_names)) = device.workarounds.cannot_list_kernel_name_over {
+        let names = read_names(&sys::program::binary(program, device.handle)?);
+        if names.iter().any(|name| name.len() > longest) {
+            return Ok(names);
+        }
     }
+    sys::program::kernel_names(program)
 }
 
 /// Checks that a loaded program has these kernels, unless asking would abort.
@@ -152,7 +155,8 @@ pub(crate) fn check_kernels(
     kernels: &[Signature],
 ) -> Result<()> {
     let longest = device.workarounds.cannot_list_kernel_name_over;
-    if longest.is_some_and(|longest| kernels.iter().any(|kernel| kernel.name.len() > longest)) {
+    if longest.is_some_and(|(longest, _)| kernels.iter().any(|kernel| kernel.name.len() > longest))
+    {
         return Ok(());
     }
     let names = sys::program::kernel_names(program)?;

@@ -46,7 +46,7 @@ impl fmt::Display for DeviceType {
 /// One device under one driver.
 #[derive(Clone)]
 pub struct Device {
-    /// A name that survives a reboot, such as `nvidia-5be1a07c`. It is a [`Selector`].
+    /// A name that survives a reboot, such as `nvidia-5be1a07c`. It is a [`Selector`](crate::Selector).
     pub id: String,
     /// The driver's name for the device.
     pub name: String,

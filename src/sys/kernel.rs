@@ -9,7 +9,7 @@ use ocl::ffi::{self, cl_kernel};
 use super::context::{Events, query};
 use super::library::newer_functions;
 use super::program::c_string;
-use super::{check, create, info, list};
+use super::{check, create, info};
 use crate::error::Result;
 use crate::signature::{Kind, Param, Signature};
 
@@ -62,17 +62,6 @@ pub(crate) fn new(program: &Program, name: &str) -> Result<Kernel> {
         })?;
         Ok(Kernel::from_raw_create_ptr(raw))
     }
-}
-
-/// The names of a program's kernels, found by making them all.
-pub(crate) fn names_by_creating(program: &Program) -> Result<Vec<String>> {
-    let program = program.as_ptr();
-    // SAFETY: the program is live, and `list` passes room for `n` handles.
-    let create = |n, out, count| unsafe { ffi::clCreateKernelsInProgram(program, n, out, count) };
-    let handles = list("clCreateKernelsInProgram", create)?.into_iter();
-    // SAFETY: we own each new kernel.
-    let kernels = Vec::from_iter(handles.map(|raw| unsafe { Kernel::from_raw_create_ptr(raw) }));
-    kernels.iter().map(name).collect()
 }
 
 /// Makes another kernel of the same function, with no arguments set.

@@ -174,6 +174,13 @@ impl Call {
         Ok(())
     }
 
+    /// Whether a kernel's name is so long that some drivers abort when asked about the program,
+    /// in calls that the application may never make.
+    pub fn has_long_kernel_name(&self, program: &Program) -> bool {
+        let kernels = self.kernels(program).unwrap_or_default();
+        kernels.iter().any(|kernel| kernel.name.len() >= 240)
+    }
+
     /// The names of an executable's kernels, sorted.
     pub(super) fn kernels(&self, program: &Program) -> Result<Vec<Signature>> {
         let mut names = match self.makes_executable() {
