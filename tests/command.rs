@@ -340,6 +340,7 @@ fn native_says_so_where_it_cannot_be_had() {
     assert_eq!(said.contains("has no native form"), lacks_one, "{said}");
 }
 
+#[cfg(target_os = "linux")]
 #[test]
 fn doctor_finds_damage_in_the_own_cache_on_debians_pocl() {
     let sandbox = Sandbox::new();
