@@ -330,7 +330,6 @@ fn with_pocl(sandbox: &Sandbox, args: &[&str]) -> std::process::Command {
     command
 }
 
-#[cfg(target_os = "linux")]
 #[test]
 fn native_says_so_where_it_cannot_be_had() {
     let sandbox = Sandbox::new();

@@ -108,6 +108,29 @@ fn an_error_names_a_header_whatever_its_name_and_whoever_opens_it() {
 }
 
 #[test]
+fn objects_that_call_each_other_link() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let caller = format!(
+        "int f(int);\n{}",
+        kernel_of("f(-as_float(out[get_global_id(0)]) < 2)")
+    );
+    let caller = (cl.program().source("k.cl", caller)).options("-cl-fast-relaxed-math");
+    let callee = cl
+        .program()
+        .source("f.cl", "int f(int x) { return 3 * x; }");
+    let [k, f] = [&caller, &callee].map(|builder| builder.compile().unwrap());
+    let library = cl.program().link(&k).library().unwrap();
+    for builder in [
+        caller.link(&f),
+        callee.link(&k),
+        cl.program().link(&library).link(&f),
+    ] {
+        miss_and_hit(&builder, |program| assert!(!code(program).is_empty()));
+    }
+}
+
+#[test]
 fn a_missing_function_is_named() {
     let sandbox = Sandbox::new();
     let text = format!("int nowhere(void);\n{}", kernel_of("nowhere()"));

@@ -120,7 +120,7 @@ impl Steps<'_> {
         mut objects: Vec<Program>,
     ) -> Result<(Program, Option<Vec<u8>>), Failure> {
         for linked in &self.job.linked {
-            objects.push(self.load(&linked.binary)?);
+            objects.push(self.load_object(&linked.binary)?);
         }
         self.link(objects)
     }
@@ -215,6 +215,24 @@ impl Steps<'_> {
         unsafe { binary::create(self.context, &[(self.device, binary)]) }
     }
 
+    /// Makes an input for the linker from the binary of an object or a library.
+    fn load_object(&self, binary: &[u8]) -> Result<Program> {
+        let Some(module) = (self.device.workarounds.spirv_of_object).and_then(|read| read(binary))
+        else {
+            return self.load(binary);
+        };
+        // SAFETY: the device takes SPIR-V, and the module is its driver's own.
+        let object = unsafe { api::from_il(self.context, &module, None) }?;
+        match api::compile(&object, self.device.handle, "", &[]) {
+            Ok(()) => Ok(object),
+            // A compile validates the module, which loading does not.
+            Err(error) => {
+                log::debug!("{error}: {}", api::log(&object, self.device.handle));
+                self.load(binary)
+            }
+        }
+    }
+
     fn link(&mut self, mut objects: Vec<Program>) -> Result<(Program, Option<Vec<u8>>), Failure> {
         let (device, workarounds) = (self.device.handle, &self.device.workarounds);
         let mut flags = self.job.link_flags.clone();
@@ -235,7 +253,8 @@ impl Steps<'_> {
             let binaries = objects.iter().map(|object| api::binary(object, device));
             let mut binaries = binaries.collect::<Result<Vec<_>>>()?;
             equalise(&mut binaries);
-            objects = (binaries.iter().map(|binary| self.load(binary))).collect::<Result<_>>()?;
+            objects =
+                (binaries.iter().map(|binary| self.load_object(binary))).collect::<Result<_>>()?;
         }
         let options = option_string(self.device, &flags);
         let (result, log) = api::link(self.context, device, &options, &objects);
