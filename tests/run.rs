@@ -110,9 +110,13 @@ fn run(command: &mut Command) -> Run {
 }
 
 /// Takes out what differs between two plain runs: the names that drivers give to a source (a
-/// temporary file, or a count), and the remarks that PoCL's optimiser leaves in a later log.
+/// temporary file, or a count) and NVIDIA's to its list of includes, and the remarks that PoCL's
+/// optimiser leaves in a later log.
 fn steady(output: &str) -> String {
     let word = |word: &str| {
+        if word.starts_with("/tmp/dep-") {
+            return "DEPENDENCIES".into();
+        }
         let is_name = |name: &str| name.contains("tempfile") || name.parse::<u32>().is_ok();
         let place = word
             .split_once(':')
