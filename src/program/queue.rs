@@ -12,6 +12,8 @@ const NEXT_REQUEST: Duration = Duration::from_millis(500);
 const FIRST_REQUEST: Duration = Duration::from_millis(50);
 /// A compiler takes about this long to start, so each needs at least as much work.
 const WORK_PER_SLOT: Duration = Duration::from_millis(250);
+/// PoCL 7.1 takes this long over its first program, however short, as it loads its library.
+const FIRST_COMPILE: Duration = Duration::from_secs(1);
 
 /// Programs are known by their places in the batch.
 pub(super) struct Queue {
@@ -76,7 +78,8 @@ impl Queue {
     /// The program to start now, if there is one and a slot for it.
     pub fn start_next(&mut self, now: Instant) -> Option<usize> {
         // A short source can take long, so time that passes counts as a sign of more work.
-        let work = self.estimated_work.max(now - self.started);
+        let elapsed = (now - self.started).saturating_sub(FIRST_COMPILE);
+        let work = self.estimated_work.max(elapsed);
         let slots = (work.div_duration_f32(WORK_PER_SLOT) as usize).clamp(1, self.max_slots);
         let next = match slots.saturating_sub(self.running.len()) {
             0 => None,
@@ -130,6 +133,8 @@ mod tests {
         let mut queue = queue(&[40, 60, 50], 16, now);
         queue.request_all();
         assert_eq!(start_all(&mut queue, now), [1]);
-        assert_eq!(start_all(&mut queue, now + 3 * WORK_PER_SLOT), [2, 0]);
+        let later = now + FIRST_COMPILE;
+        assert!(start_all(&mut queue, later).is_empty());
+        assert_eq!(start_all(&mut queue, later + 3 * WORK_PER_SLOT), [2, 0]);
     }
 }
