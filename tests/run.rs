@@ -103,7 +103,7 @@ fn run(command: &mut Command) -> Run {
     assert!(!errors.contains("panicked"), "{errors}");
     Run {
         output: steady(&String::from_utf8_lossy(&output.stdout)),
-        errors: others.flat_map(|line| [line, "\n"]).collect(),
+        errors: steady(&others.collect::<Vec<_>>().join("\n")),
         hits: errors.matches("is a hit").count(),
         misses: errors.matches("is a miss").count(),
     }

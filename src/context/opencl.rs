@@ -38,8 +38,12 @@ impl OpenCl {
         queues: Vec<ocl::Queue>,
         settings: Settings,
     ) -> Self {
+        let registration = Registration::new(context.as_ptr().addr());
+        if devices[0].workarounds.transfers_are_slow_unless_blocking {
+            registration.use_blocking_calls();
+        }
         Self(Arc::new(Shared {
-            _registration: Registration::new(context.as_ptr().addr()),
+            _registration: registration,
             context,
             devices,
             queues,

@@ -133,7 +133,14 @@ impl<'a, A: Args> Launch<'a, A> {
             None => (&info.queue, &info.limits),
         };
         let (args, after) = (A::raw(&mut args), self.events);
-        let (args, events) = (args.as_ref(), Events { after, done });
+        let (args, events) = (
+            args.as_ref(),
+            Events {
+                after,
+                done,
+                blocks: false,
+            },
+        );
         let Some(sizes) = limits.admit(range, args)? else {
             return ordering::enqueue_watched(queue, &[], events, &mut |events| {
                 sys::context::marker(queue, events)

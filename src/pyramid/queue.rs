@@ -14,6 +14,8 @@ pub(super) struct OrderedQueue {
     /// A second queue, which reads the total while the positions are being written. On the first,
     /// the read would wait for them, which adds a tenth to a GPU's time.
     side: Queue,
+    /// Whether that read blocks in the call.
+    blocks: bool,
 }
 
 impl OrderedQueue {
@@ -22,6 +24,7 @@ impl OrderedQueue {
             queue: cl.queue().clone(),
             out_of_order: sys::context::is_out_of_order(cl.queue())?,
             side: cl.new_queue(cl.device(), QueueOptions::new())?,
+            blocks: cl.device().workarounds.transfers_are_slow_unless_blocking,
         })
     }
 
@@ -60,8 +63,13 @@ impl OrderedQueue {
             std::slice::from_ref(launch),
         );
         sys::context::blocking(|events| {
+            let events = Events {
+                after,
+                blocks: self.blocks,
+                ..events
+            };
             // SAFETY: the slice has room, and is borrowed until the read has ended.
-            unsafe { sys::memory::read(&self.side, from, bytes, to, Events { after, ..events }) }
+            unsafe { sys::memory::read(&self.side, from, bytes, to, events) }
         })?;
         sys::context::wait(launch)
     }

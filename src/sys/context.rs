@@ -142,12 +142,18 @@ pub(crate) struct Events<'a> {
     pub after: &'a [Event],
     /// Receives the command's own event.
     pub done: Option<&'a mut Event>,
+    /// Whether a read or a write blocks in the call.
+    pub blocks: bool,
 }
 
 impl<'a> Events<'a> {
     pub fn new(after: &'a [Event], done: &'a mut Event) -> Self {
-        let done = Some(done);
-        Self { after, done }
+        let (done, blocks) = (Some(done), false);
+        Self {
+            after,
+            done,
+            blocks,
+        }
     }
 
     /// Gives `enqueue` the wait list's length, the list, and the place for a new event.

@@ -72,10 +72,11 @@ pub(crate) unsafe fn read(
     events: Events,
 ) -> Result<()> {
     let (queue, from, at, size) = (queue.as_ptr(), from.as_ptr(), bytes.start, bytes.len());
+    let block = events.blocks.into();
     // SAFETY: the handles are live, the driver checks the range, and the caller vouches for `to`.
     unsafe {
         events.pass("clEnqueueReadBuffer", |count, list, done| {
-            ffi::clEnqueueReadBuffer(queue, from, NO_BLOCK, at, size, to, count, list, done)
+            ffi::clEnqueueReadBuffer(queue, from, block, at, size, to, count, list, done)
         })
     }
 }
@@ -90,10 +91,11 @@ pub(crate) unsafe fn write(
     events: Events,
 ) -> Result<()> {
     let (queue, to, at, size) = (queue.as_ptr(), to.as_ptr(), bytes.start, bytes.len());
+    let block = events.blocks.into();
     // SAFETY: the handles are live, the driver checks the range, and the caller vouches for `from`.
     unsafe {
         events.pass("clEnqueueWriteBuffer", |count, list, done| {
-            ffi::clEnqueueWriteBuffer(queue, to, NO_BLOCK, at, size, from, count, list, done)
+            ffi::clEnqueueWriteBuffer(queue, to, block, at, size, from, count, list, done)
         })
     }
 }
@@ -149,10 +151,11 @@ pub(crate) unsafe fn read_image(
     events: Events,
 ) -> Result<()> {
     let (queue, from, size) = (queue.as_ptr(), from.as_ptr(), region.as_ptr());
+    let block = events.blocks.into();
     // SAFETY: the handles are live, and the caller vouches for `to`.
     unsafe {
         events.pass("clEnqueueReadImage", |n, list, done| {
-            ffi::clEnqueueReadImage(queue, from, NO_BLOCK, ORIGIN, size, 0, 0, to, n, list, done)
+            ffi::clEnqueueReadImage(queue, from, block, ORIGIN, size, 0, 0, to, n, list, done)
         })
     }
 }
@@ -168,10 +171,11 @@ pub(crate) unsafe fn write_image(
     events: Events,
 ) -> Result<()> {
     let (queue, to, size) = (queue.as_ptr(), to.as_ptr(), region.as_ptr());
+    let block = events.blocks.into();
     // SAFETY: the handles are live, and the caller vouches for `from`.
     unsafe {
         events.pass("clEnqueueWriteImage", |n, list, done| {
-            ffi::clEnqueueWriteImage(queue, to, NO_BLOCK, ORIGIN, size, 0, 0, from, n, list, done)
+            ffi::clEnqueueWriteImage(queue, to, block, ORIGIN, size, 0, 0, from, n, list, done)
         })
     }
 }

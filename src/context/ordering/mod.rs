@@ -185,9 +185,11 @@ pub(crate) fn blocking<T>(
     access: Access,
     command: impl FnOnce(Events) -> Result<T>,
 ) -> Result<T> {
-    wait(earlier(sys::queue_context(queue)?, Some(queue), &[access])?)?;
+    let context = sys::queue_context(queue)?;
+    wait(earlier(context, Some(queue), &[access])?)?;
+    let blocks = table().blocking_contexts.contains(&context);
     let (address, ended) = (queue.as_ptr().addr(), table::next_generation());
-    let result = sys::blocking(command)?;
+    let result = sys::blocking(|events| command(Events { blocks, ..events }))?;
     // The launches that were on the queue before the transfer have ended too.
     table().uses.retain(|it| {
         it.queue != address
@@ -346,6 +348,11 @@ impl Registration {
     pub fn new(context: usize) -> Self {
         table().register(context);
         Self(context)
+    }
+
+    /// Has the context's transfers block in the call, for a driver on which that is faster.
+    pub fn use_blocking_calls(&self) {
+        table().blocking_contexts.insert(self.0);
     }
 }
 

@@ -1,6 +1,6 @@
 //! The process's list of the commands that may still be using memory.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Mutex, MutexGuard};
@@ -22,6 +22,7 @@ static TABLE: Mutex<Table> = Mutex::new(Table {
     uses: Vec::new(),
     queues: Vec::new(),
     registrations: BTreeMap::new(),
+    blocking_contexts: BTreeSet::new(),
     unmarked_added: 0,
     events_added: 0,
     events_left: 0,
@@ -76,6 +77,8 @@ pub(super) struct Table {
     queues: Vec<(CommandQueue, usize)>,
     /// How many `Registration`s each context has.
     registrations: BTreeMap<usize, usize>,
+    /// The registered contexts in which a transfer that we wait for blocks in the call.
+    pub blocking_contexts: BTreeSet<usize>,
     unmarked_added: usize,
     /// Uses that got an event since the last sweep, and those that the sweep left.
     events_added: usize,
@@ -96,6 +99,7 @@ impl Table {
             .entry(context)
             .and_modify(|count| *count -= 1);
         self.registrations.retain(|_, count| *count > 0);
+        (self.blocking_contexts).retain(|context| self.registrations.contains_key(context));
         !self.registrations.contains_key(&context)
     }
 
