@@ -31,8 +31,6 @@ def table(title, keys, cell):
 for corpus in ("darktable", "tiny"):
     keys = [key for key in rows if key[0] == corpus]
     table(corpus, keys, lambda whole, after, _: number(whole) + (f" / {number(after)}" if after else ""))
-keys = [key for key in rows if key[0] == "darktable" and key[1] in ("first run", "later runs")]
-table("Peak memory for darktable, MiB", keys, lambda _, __, peak: f"{peak:.0f}")
 
 # One panel for each case, with a bar for each contestant on a logarithmic axis.
 CASES = {"first run": "library, workers", "later runs": "library", "driver's cache gone": "library, native"}

@@ -7,7 +7,9 @@ use std::path::Path;
 use serde::Deserialize;
 
 use super::{patch_tokens, spirv};
-use crate::dump::data::{Dump, KernelDump};
+use crate::dump::data::Dump;
+#[cfg(feature = "targets")]
+use crate::dump::data::KernelDump;
 use crate::dump::elf::{Elf, MALFORMED};
 use crate::dump::listing::{Function, Functions, Line, Listing, Syntax, collapse_spaces};
 use crate::dump::process;
