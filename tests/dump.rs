@@ -200,10 +200,9 @@ fn long_kernel_names_get_their_listings() {
     for name in &names {
         assert_has(assembly(&dump, name), &[name]);
     }
-    assert!(
-        dump.notes.iter().all(|note| note.contains("llvm-dis")),
-        "{dump:?}"
-    );
+    // A Radeon's machine code takes workers, which this process has not turned on.
+    let is_expected = |note: &String| note.contains("llvm-dis") || note.contains("worker");
+    assert!(dump.notes.iter().all(is_expected), "{dump:?}");
     let folder = dump.write(sandbox.path("out")).unwrap();
     assert_eq!(
         folder.join("kernels").read_dir().unwrap().count(),
