@@ -24,12 +24,11 @@ fn main() -> io::Result<()> {
         // A linker script under that name does the same.
         fs::write(folder.join("libOpenCL.so"), "INPUT(-l:libOpenCL.so.1)\n")?;
     }
-    link_layer_as_library();
-    Ok(())
+    link_layer_as_library(&folder)
 }
 
 /// Makes the program `oclkit-layer` a shared library, where `oclkit run` can work.
-fn link_layer_as_library() {
+fn link_layer_as_library(folder: &Path) -> io::Result<()> {
     println!("cargo::rerun-if-changed=layer/exports.map");
     println!("cargo::rustc-check-cfg=cfg(layer)");
     // Under LTO the thread-local variables of `std` become a program's, which no library can have.
@@ -40,13 +39,13 @@ fn link_layer_as_library() {
     let is_glibc =
         cargo("CARGO_CFG_TARGET_OS") == "linux" && cargo("CARGO_CFG_TARGET_ENV") == "gnu";
     if !cfg!(feature = "cli") || !is_glibc || is_static || has_lto {
-        return;
+        return Ok(());
     }
     println!("cargo::rustc-cfg=layer");
-    let exports = format!(
-        "--version-script={}/layer/exports.map",
-        cargo("CARGO_MANIFEST_DIR")
-    );
+    // Cargo remembers these arguments even if the source moves, so they name a copy.
+    let script = folder.join("exports.map");
+    fs::write(&script, fs::read("layer/exports.map")?)?;
+    let exports = format!("--version-script={}", script.display());
     // The engine's OpenCL calls must reach the layer's own functions, and it must stay loaded.
     for argument in [
         "-shared",
@@ -56,6 +55,7 @@ fn link_layer_as_library() {
     ] {
         println!("cargo::rustc-link-arg-bin=oclkit-layer={argument}");
     }
+    Ok(())
 }
 
 /// Compiles `dynamic/` into a static library that stands in for the loader.
