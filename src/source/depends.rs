@@ -1,16 +1,15 @@
 //! The key of a source whose files only the compiler can find, from what its caller declares.
 
 use std::collections::{HashMap, HashSet};
-use std::fs::Metadata;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use memchr::memmem;
 
 use super::input::{MAX_BYTES, MAX_DEPTH, Sources, read};
 use super::scan::CLOCK_MACROS;
 use super::search::{Identity, Place, folder_of, identity};
+use super::stamp::Stamp;
 use super::tree::{File, Tree};
 use crate::hash::{self, Digest};
 
@@ -22,26 +21,6 @@ pub(super) struct Snapshot {
     texts: Digest,
     /// The declared files and the tree's, with what shows an edit even after it is undone.
     stamps: Vec<(PathBuf, Option<Stamp>)>,
-}
-
-#[derive(PartialEq)]
-struct Stamp {
-    modified: Option<SystemTime>,
-    /// The inode, and when it last changed, which no program can set.
-    #[cfg(unix)]
-    changed: (u64, i64, i64),
-}
-
-impl Stamp {
-    fn new(metadata: Metadata) -> Self {
-        #[cfg(unix)]
-        use std::os::unix::fs::MetadataExt;
-        Self {
-            modified: metadata.modified().ok(),
-            #[cfg(unix)]
-            changed: (metadata.ino(), metadata.ctime(), metadata.ctime_nsec()),
-        }
-    }
 }
 
 impl Snapshot {
@@ -148,7 +127,7 @@ impl Walk {
     }
 
     fn stamp(&mut self, path: &Path) {
-        (self.stamps).push((path.into(), path.metadata().ok().map(Stamp::new)));
+        (self.stamps).push((path.into(), Stamp::of(path)));
     }
 
     fn visit(&mut self, path: &Path, depth: usize) -> io::Result<()> {

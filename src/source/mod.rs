@@ -31,6 +31,7 @@ mod scan;
 mod seal;
 mod search;
 mod stage;
+mod stamp;
 mod text;
 mod token;
 mod tree;
@@ -43,6 +44,8 @@ pub(crate) use outline::without_bodies;
 #[cfg(feature = "cli")]
 pub(crate) use reach::directives;
 pub(crate) use stage::Stage;
+#[cfg(feature = "cli")]
+pub(crate) use stamp::Stamp;
 pub(crate) use unit::Unit;
 
 #[cfg(test)]

@@ -1,9 +1,8 @@
 //! What the driver will read when it is given an application's text and options as they are.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use ocl::core::Context;
 
@@ -11,7 +10,7 @@ use crate::compiler::option_string;
 use crate::device::Device;
 use crate::error::Result;
 use crate::hash::{self, Digest};
-use crate::source::{Options, Root, Sources, Unit, directives};
+use crate::source::{Options, Root, Sources, Stamp, Unit, directives};
 use crate::sys::program as api;
 
 /// An input header's name and text.
@@ -191,28 +190,13 @@ fn read(sources: &Sources) -> Result<(Unit, Found), String> {
     let (mut digests, mut stamps) = (Vec::new(), Vec::new());
     for unit in [&first].into_iter().chain(&others) {
         digests.push(unit.digest.clone()?);
-        stamps.extend(unit.reach().files().map(stamp));
+        stamps.extend(unit.reach().files().map(Stamp::of));
     }
     if let [Root::Text(_, text)] = &sources.roots[..] {
         digests.push(hash::bytes(text));
     }
     let digest = hash::list(digests);
     Ok((first, Found { digest, stamps }))
-}
-
-/// The time of the last write and, on Unix, the one that no program can set back.
-type Stamp = (SystemTime, i64, i64);
-
-fn stamp(file: &Path) -> Option<Stamp> {
-    let found = file.metadata().ok()?;
-    #[cfg(unix)]
-    let (seconds, nanoseconds) = {
-        use std::os::unix::fs::MetadataExt;
-        (found.ctime(), found.ctime_nsec())
-    };
-    #[cfg(not(unix))]
-    let (seconds, nanoseconds) = (0, 0);
-    Some((found.modified().ok()?, seconds, nanoseconds))
 }
 
 #[cfg(all(test, unix))]
