@@ -95,7 +95,7 @@ impl Call {
     /// An option to put first on a miss, where the driver's own cache might not notice that a
     /// header has changed.
     pub fn salt(&self) -> Option<String> {
-        let is_safe = self.devices[0].workarounds.own_cache_ignores_comments;
+        let is_safe = self.devices[0].workarounds.own_cache_sees_includes;
         let reading = (self.reading.as_ref()).filter(|it| it.reads_files() && !is_safe)?;
         Some(format!("-DOCLKIT_SALT={} ", reading.salt()))
     }
