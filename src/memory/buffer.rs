@@ -144,15 +144,8 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
         after: &[Event],
     ) -> Result<Transfer<T>> {
         let bytes = byte_range::<T>(self.len(), range, Some(to.len()))?;
-        let (queue, access) = (
-            queue_for(self, Some(queue))?,
-            Access::read(region(self, &bytes)),
-        );
-        Transfer::start(queue, access, to, after, |to, events| match bytes.len() {
-            0 => sys::context::marker(queue, events),
-            // SAFETY: the vector is as long as the range, and the transfer keeps it to the end.
-            _ => unsafe { sys::memory::read(queue, self, bytes.clone(), to, events) },
-        })
+        // SAFETY: the vector is as long as the range.
+        unsafe { start(self, queue, bytes, to, after, Direction::Read) }
     }
 
     fn start_write(
@@ -163,17 +156,8 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
         after: &[Event],
     ) -> Result<Transfer<T>> {
         let bytes = byte_range::<T>(self.len(), range, Some(from.len()))?;
-        let (queue, access) = (
-            queue_for(self, Some(queue))?,
-            Access::write(region(self, &bytes)),
-        );
-        Transfer::start(queue, access, from, after, |from, events| {
-            match bytes.len() {
-                0 => sys::context::marker(queue, events),
-                // SAFETY: the vector is as long as the range, and the transfer keeps it to the end.
-                _ => unsafe { sys::memory::write(queue, self, bytes.clone(), from, events) },
-            }
-        })
+        // SAFETY: the vector is as long as the range.
+        unsafe { start(self, queue, bytes, from, after, Direction::Write) }
     }
 
     unsafe fn map_on(
@@ -196,6 +180,38 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
 
 fn region<T: OclPrm>(buffer: &Buffer<T>, bytes: &Range<usize>) -> Region {
     Region::of_buffer(buffer).part(bytes.clone())
+}
+
+enum Direction {
+    Read,
+    Write,
+}
+
+/// Starts a transfer between these bytes and the vector.
+///
+/// # Safety
+/// The vector must have so many bytes.
+unsafe fn start<T: OclPrm>(
+    buffer: &Buffer<T>,
+    queue: &Queue,
+    bytes: Range<usize>,
+    items: Vec<T>,
+    after: &[Event],
+    direction: Direction,
+) -> Result<Transfer<T>> {
+    let queue = queue_for(buffer, Some(queue))?;
+    let access = match direction {
+        Direction::Read => Access::read(region(buffer, &bytes)),
+        Direction::Write => Access::write(region(buffer, &bytes)),
+    };
+    // SAFETY: the caller vouches for the vector's length, and the transfer keeps it to the end.
+    Transfer::start(queue, access, items, after, |host, events| unsafe {
+        match direction {
+            _ if bytes.is_empty() => sys::context::marker(queue, events),
+            Direction::Read => sys::memory::read(queue, buffer, bytes.clone(), host, events),
+            Direction::Write => sys::memory::write(queue, buffer, bytes.clone(), host, events),
+        }
+    })
 }
 
 /// # Safety
