@@ -70,6 +70,16 @@ impl Ended {
 }
 
 impl Arguments {
+    pub fn new(count: u32, devices: Ptr, options: Ptr, notify: Ptr, data: Ptr) -> Self {
+        Self {
+            count,
+            devices,
+            options,
+            notify,
+            data,
+        }
+    }
+
     /// Describes the call, unless something in it is for the driver to refuse.
     pub unsafe fn call(
         self,

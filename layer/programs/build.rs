@@ -27,13 +27,7 @@ pub unsafe fn build(
     notify: Ptr,
     data: Ptr,
 ) -> i32 {
-    let arguments = Arguments {
-        count,
-        devices,
-        options,
-        notify,
-        data,
-    };
+    let arguments = Arguments::new(count, devices, options, notify, data);
     // SAFETY: the arguments are the application's, or ours in their place.
     unsafe {
         let driver = |program, it: Arguments| {
@@ -58,30 +52,29 @@ pub unsafe fn compile(
     notify: Ptr,
     data: Ptr,
 ) -> i32 {
-    let arguments = Arguments {
-        count,
-        devices,
-        options,
-        notify,
-        data,
-    };
+    let arguments = Arguments::new(count, devices, options, notify, data);
     // SAFETY: the arguments are the application's, or ours in their place.
     unsafe {
-        let driver = |program, it: Arguments| {
-            let Arguments {
-                count,
-                devices,
-                options,
-                notify,
-                data,
-            } = it;
-            next::clCompileProgram(
-                program, count, devices, options, number, headers, names, notify, data,
-            )
-        };
+        let driver = |program, it| driver_compile(program, it, number, headers, names);
         let headers = input_headers(number, headers, names);
         let work = || translate(program, arguments, Step::Compile, headers, &driver);
         arguments.conclude(work).code
+    }
+}
+
+/// The driver's `clCompileProgram`, with so many input headers and their names.
+unsafe fn driver_compile(
+    program: Ptr,
+    it: Arguments,
+    number: u32,
+    headers: Ptr,
+    names: Ptr,
+) -> i32 {
+    // SAFETY: the caller vouches for the program and the arguments.
+    unsafe {
+        next::clCompileProgram(
+            program, it.count, it.devices, it.options, number, headers, names, it.notify, it.data,
+        )
     }
 }
 
@@ -235,20 +228,10 @@ unsafe fn in_two_steps(
     // SAFETY: the caller vouches for the program and the arguments.
     unsafe {
         let mut ended = arguments.run(call, |it| {
-            let (
-                Arguments {
-                    count,
-                    devices,
-                    options,
-                    notify,
-                    data,
-                },
-                none,
-            ) = (it, null_mut());
-            let code = next::clCompileProgram(
-                program, count, devices, options, 0, none, none, notify, data,
-            );
-            (program, code)
+            (
+                program,
+                driver_compile(program, it, 0, null_mut(), null_mut()),
+            )
         });
         // A second attempt would fail alike, and the driver would print its errors twice.
         if ended.code == CL_COMPILE_PROGRAM_FAILURE {

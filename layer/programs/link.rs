@@ -26,13 +26,7 @@ pub unsafe fn link(
     data: Ptr,
     code: *mut i32,
 ) -> Ptr {
-    let arguments = Arguments {
-        count,
-        devices,
-        options,
-        notify,
-        data,
-    };
+    let arguments = Arguments::new(count, devices, options, notify, data);
     // SAFETY: the arguments are the application's.
     unsafe {
         let Some(inputs) = info::list(number, inputs).filter(|inputs| !inputs.is_empty()) else {
