@@ -15,13 +15,9 @@ fn devices_are_ranked_on_debians_drivers_beside_broken_ones() {
     sandbox.write("vendors/0-gone.icd", "/no/such/libdriver.so");
     sandbox.write("vendors/1-not-a-driver.icd", "libm.so.6");
     let devices = |args: &[&str]| {
-        let mut command = sandbox.oclkit(&[&["devices"], args].concat());
-        command
-            .env("OCL_ICD_VENDORS", sandbox.path("vendors"))
-            .env("RUSTICL_ENABLE", "llvmpipe");
-        command
-            .env_remove("OCL_ICD_FILENAMES")
-            .env_remove("OCLKIT_DEVICE");
+        let mut command = sandbox.oclkit_with_own_drivers(&[&["devices"], args].concat());
+        command.env("RUSTICL_ENABLE", "llvmpipe");
+        command.env_remove("OCLKIT_DEVICE");
         command
     };
     assert_has(
@@ -252,12 +248,7 @@ fn doctor_reports_drivers_that_are_missing_crash_or_hang_on_debians_loader() {
         "vendors/pocl.icd",
         fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap(),
     );
-    let doctor = |args: &[&str]| {
-        let mut command = sandbox.oclkit(&[&["doctor"], args].concat());
-        command.env("OCL_ICD_VENDORS", sandbox.path("vendors"));
-        command.env_remove("OCL_ICD_FILENAMES");
-        command
-    };
+    let doctor = |args: &[&str]| sandbox.oclkit_with_own_drivers(&[&["doctor"], args].concat());
     let healthy = json(&mut doctor(&[]));
     assert_has(
         healthy,
@@ -323,10 +314,8 @@ fn with_pocl(sandbox: &Sandbox, args: &[&str]) -> std::process::Command {
         "vendors/pocl.icd",
         fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap(),
     );
-    let mut command = sandbox.oclkit(args);
-    command.env("OCL_ICD_VENDORS", sandbox.path("vendors"));
+    let mut command = sandbox.oclkit_with_own_drivers(args);
     command.env("POCL_CACHE_DIR", sandbox.path("home/pocl"));
-    command.env_remove("OCL_ICD_FILENAMES");
     command
 }
 

@@ -22,10 +22,8 @@ fn rows(code: i32, command: &mut Command) -> Vec<Value> {
 
 /// The command on a machine with no driver, and no tool but those in the sandbox's `bin`.
 fn bare(sandbox: &Sandbox, args: &[&str]) -> Command {
-    let mut command = sandbox.oclkit(args);
+    let mut command = sandbox.oclkit_with_own_drivers(args);
     command.env("PATH", sandbox.path("bin"));
-    command.env("OCL_ICD_VENDORS", sandbox.path("none"));
-    command.env_remove("OCL_ICD_FILENAMES");
     command
 }
 

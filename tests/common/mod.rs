@@ -51,6 +51,15 @@ impl Sandbox {
         command
     }
 
+    /// The same, with only the drivers that the sandbox's folder `vendors` lists.
+    #[cfg(feature = "cli")]
+    pub fn oclkit_with_own_drivers(&self, args: &[&str]) -> Command {
+        let mut command = self.oclkit(args);
+        command.env("OCL_ICD_VENDORS", self.path("vendors"));
+        command.env_remove("OCL_ICD_FILENAMES");
+        command
+    }
+
     /// The files in the cache, sorted.
     pub fn cache_files(&self) -> Vec<PathBuf> {
         let files = fs::read_dir(self.path("cache")).into_iter().flatten();
