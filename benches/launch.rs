@@ -8,7 +8,7 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use oclkit::ocl::ffi::{self, cl_command_queue, cl_kernel, cl_mem};
 use oclkit::ocl::{self, Buffer};
-use oclkit::{ArgList, BufferExt, OpenCl, Sequence};
+use oclkit::{ArgList, BufferExt, OpenCl, QueueOptions, Sequence};
 
 const SOURCE: &str = "
 kernel void saxpy(global float *z, global const float *x, global const float *y, float a)
@@ -59,6 +59,13 @@ fn main() -> Result<()> {
     unsafe { launches(&cl, &libloading::Library::new(functor)?)? };
     for (size, len, rounds) in [("4 KiB", 1 << 10, 2001), ("64 MiB", 1 << 24, 41)] {
         transfers(&cl, size, len, rounds)?;
+    }
+    for steps in [4_000, 40_000] {
+        pending(&cl, steps, QueueOptions::new(), "in order")?;
+    }
+    let unordered = QueueOptions::new().out_of_order();
+    if cl.new_queue(cl.device(), unordered).is_ok() {
+        pending(&cl, 40_000, unordered, "out of order")?;
     }
     Ok(())
 }
@@ -235,4 +242,77 @@ fn transfers(cl: &OpenCl, size: &str, len: usize, rounds: usize) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Enqueues so many steps behind a user event. A step is a launch on a queue of this kind, and a
+/// read of its result on a second queue. By hand, each command is given the event of the last.
+fn pending(cl: &OpenCl, steps: usize, options: QueueOptions, kind: &str) -> Result<()> {
+    let source = "kernel void add(global int *x) { *x += 1; }";
+    let program = cl.program().source("add.cl", source).build()?;
+    let mut add = program.kernel::<(&Buffer<i32>,)>("add")?;
+    let first = cl.new_queue(cl.device(), options)?;
+    let second = cl.new_queue(cl.device(), QueueOptions::new())?;
+    let expected = Vec::from_iter(1..=steps as i32);
+    let mut times = [Vec::new(), Vec::new()];
+    for round in 0..6 {
+        let (x, gate) = (cl.zeros(1)?, ocl::Event::user(cl.context())?);
+        let (mut results, mut reads) = (vec![0; steps], Vec::new());
+        let (mut last, start) = (gate.clone(), Instant::now());
+        for (step, result) in results.iter_mut().enumerate() {
+            // SAFETY: the kernel touches the one item, and `results` outlives the last read.
+            unsafe {
+                if round % 2 == 0 {
+                    last = by_hand(add.as_raw(), [&first, &second], &x, result, &last);
+                    continue;
+                }
+                let after = &std::slice::from_ref(&gate)[..usize::from(step == 0)];
+                add.on(&first).after(after).launch(1, (&x,))?;
+            }
+            reads.push(x.start_read(&second, .., vec![0], &[])?);
+        }
+        let enqueued = start.elapsed();
+        gate.set_complete()?;
+        first.flush().and(second.flush()).and(last.wait_for())?;
+        for (read, result) in reads.into_iter().zip(&mut results) {
+            *result = read.wait()?[0];
+        }
+        times[round % 2].push([enqueued, start.elapsed()]);
+        ensure!(results == expected, "the results are wrong");
+    }
+    let medians = times.map(|mut all| {
+        [0, 1].map(|at| all.select_nth_unstable_by_key(1, |it| it[at]).1[at].as_nanos() as f64)
+    });
+    for (name, [host, done]) in ["events by hand", "oclkit"].into_iter().zip(medians) {
+        let (of_host, of_done) = (host / medians[0][0], done / medians[0][1]);
+        let (case, count) = (format!("{steps} pending steps, {kind}"), steps as f64);
+        let (host, done) = (host / count, done / count);
+        println!("| {case} | {name} | {host:.0} | {of_host:.2} | {done:.0} | {of_done:.2} |");
+    }
+    Ok(())
+}
+
+/// One step of [`pending`] through the C API. Returns the read's event.
+///
+/// # Safety
+/// The kernel must take only the buffer, and `result` must outlive the read.
+unsafe fn by_hand(
+    kernel: cl_kernel,
+    queues: [&ocl::Queue; 2],
+    x: &Buffer<i32>,
+    result: &mut i32,
+    after: &ocl::Event,
+) -> ocl::Event {
+    let ([first, second], x) = (queues.map(|it| it.as_ptr()), x.as_core().as_ptr());
+    let (mut launch, mut read, to) = (null_mut(), null_mut(), std::ptr::from_mut(result).cast());
+    // SAFETY: the handles are live, each wait list has one event, and we own the new events.
+    unsafe {
+        let after = after.as_core().as_ptr_ref();
+        ffi::clSetKernelArg(kernel, 0, size_of::<cl_mem>(), from_ref(&x).cast());
+        ffi::clEnqueueNDRangeKernel(first, kernel, 1, null(), &1, null(), 1, after, &mut launch);
+        ffi::clFlush(first);
+        ffi::clEnqueueReadBuffer(second, x, 0, 0, 4, to, 1, &launch, &mut read);
+        ffi::clFlush(second);
+        ffi::clReleaseEvent(launch);
+        ocl::core::Event::from_raw(read).into()
+    }
 }

@@ -132,7 +132,7 @@ pub use error::{BuildError, Diagnostic, Error, ErrorCode, Result, Severity};
 pub use gl::create_gl_context;
 pub use kernel::{Aligned, Field};
 pub use kernel::{
-    Arg, ArgList, Args, Dims, Kernel, Launch, Local, Range, Sequence, Value, WorkGroup,
+    Arg, ArgList, Args, Dims, Kernel, Launch, Local, LocalBytes, Range, Sequence, Value, WorkGroup,
 };
 pub use memory::{BufferExt, ImageExt, Mapped, Pipe, Svm, Transfer};
 pub use program::{

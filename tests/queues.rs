@@ -1,6 +1,8 @@
 //! Commands on the same memory keep the program's order on any queues; others do not wait.
 
 mod common;
+#[path = "queue_support/model.rs"]
+mod model;
 mod queue_support;
 
 use std::thread;
@@ -8,7 +10,7 @@ use std::thread;
 use common::*;
 use oclkit::ocl::enums::{ImageChannelDataType::SignedInt32, ImageChannelOrder::Rgba};
 use oclkit::ocl::{Buffer, Image};
-use oclkit::{BufferExt, ImageExt, OpenCl, QueueOptions, Sequence, Svm};
+use oclkit::{BufferExt, ImageExt, OpenCl, QueueOptions, Range, Sequence, Svm};
 use queue_support::*;
 
 #[test]
@@ -421,4 +423,106 @@ fn transfers_that_do_not_block_own_their_vectors() {
             .unwrap_err(),
         &["different contexts"],
     );
+}
+
+#[test]
+fn every_launch_on_an_out_of_order_queue_follows_other_queues() {
+    let rig = Rig::new();
+    let Some(unordered) = rig.queues().into_iter().nth(2) else {
+        return assert!(is_old_rusticl(&rig.cl));
+    };
+    let (mut x, gate, mut update) = (rig.cl.zeros(4).unwrap(), rig.gate(), rig.update());
+    let _write = x.start_write(rig.cl.queue(), .., vec![10; 4], &gate.0);
+    for half in [0, 2] {
+        let range = Range::from(2).offset(half);
+        // SAFETY: each work-item touches its own item.
+        unsafe { update.on(&unordered).launch(range, (&x, 1, 1)) }.unwrap();
+    }
+    assert_eq!(gate.open_during(|| x.to_vec().unwrap()), [11; 4]);
+}
+
+/// OpenCL leaves the result undefined if they overlap in time, even where their bytes do not.
+#[test]
+fn a_transfer_on_a_buffer_follows_a_launch_on_its_sub_buffer() {
+    let rig = Rig::new();
+    let (whole, gate, mut update) = (rig.cl.zeros::<i32>(2048).unwrap(), rig.gate(), rig.update());
+    let back = whole.create_sub_buffer(None, 1024, 1024).unwrap();
+    let launch = update.on(&rig.other).after(&gate.0);
+    // SAFETY: each work-item touches its own item.
+    let launched = unsafe { launch.launch_event(1024, (&back, 1, 1)) }.unwrap();
+    gate.open_during(|| {
+        whole.read_into(..1, &mut [0]).unwrap();
+        assert!(launched.is_complete().unwrap());
+    });
+}
+
+#[test]
+fn threads_that_share_a_buffer_lose_no_update() {
+    let rig = Rig::new();
+    let x = rig.cl.zeros::<i32>(4096).unwrap();
+    thread::scope(|scope| {
+        for _ in 0..4 {
+            let queue = rig.cl.new_queue(rig.cl.device(), QueueOptions::new());
+            let (queue, mut update, x) = (queue.unwrap(), rig.update(), &x);
+            scope.spawn(move || {
+                for round in 0..100 {
+                    // SAFETY: each work-item touches its own item.
+                    unsafe { update.on(&queue).launch(4096, (x, 1, 1)) }.unwrap();
+                    if round % 20 == 0 {
+                        let seen = x.to_vec().unwrap();
+                        assert!(seen.iter().all(|&item| item == seen[0]));
+                    }
+                }
+            });
+        }
+    });
+    assert!(x.to_vec().unwrap() == [400; 4096]);
+}
+
+/// More launches than the table lists one by one, none of which waits for another.
+#[test]
+fn a_read_follows_hundreds_of_launches_on_an_out_of_order_queue() {
+    let rig = Rig::new();
+    let Some(unordered) = rig.queues().into_iter().nth(2) else {
+        return assert!(is_old_rusticl(&rig.cl));
+    };
+    let (x, gate, mut update) = (rig.cl.zeros(300).unwrap(), rig.gate(), rig.update());
+    for item in 0..300 {
+        let launch = update
+            .on(&unordered)
+            .after(&gate.0[..usize::from(item < 40)]);
+        // SAFETY: it touches one item, which no other launch does.
+        unsafe { launch.launch(Range::from(1).offset(item), (&x, 1, item)) }.unwrap();
+    }
+    let expected = Vec::from_iter(0..300);
+    assert_eq!(gate.open_during(|| x.to_vec().unwrap()), expected);
+}
+
+#[test]
+fn memory_of_another_context_is_refused() {
+    let (rig, foreign) = (Rig::new(), Rig::new());
+    let words = ["argument 1 of kernel `copy`", "another context"];
+    let (mut own, mut x, mut copy) = (rig.ones(), foreign.ones(), rig.copy());
+    // SAFETY: each work-item touches its own items.
+    unsafe {
+        assert_has(copy.launch(LEN, (&mut own, &x)).unwrap_err(), &words);
+        x.set_default_queue(rig.other.clone());
+        assert_has(copy.launch(LEN, (&mut own, &x)).unwrap_err(), &words);
+        let pushed = Sequence::new(&rig.other).push(&copy, LEN, (&mut own, &x));
+        assert_has(pushed.unwrap_err(), &words);
+
+        let mut image = foreign
+            .cl
+            .image([1, 1], Rgba, SignedInt32, &[0; 4])
+            .unwrap();
+        let mut paint = rig.program.kernel::<(&mut Image<i32>,)>("paint").unwrap();
+        assert_has(paint.launch(1, (&mut image,)).unwrap_err(), &words[1..]);
+        if let Some(svm) = unless_old_rusticl(&rig.cl, foreign.cl.svm(&[1])) {
+            let mut update = rig
+                .program
+                .kernel::<(&Svm<i32>, i32, i32)>("update")
+                .unwrap();
+            assert_has(update.launch(1, (&svm, 1, 1)).unwrap_err(), &words[1..]);
+        }
+    }
 }

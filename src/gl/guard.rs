@@ -8,7 +8,7 @@ use ocl::ffi::cl_mem;
 
 use super::context::{Interop, Mode};
 use super::shared::{Binding, Shared};
-use crate::context::ordering::{self, Access, Footprint, Region};
+use crate::context::ordering::{Access, Command, Region};
 use crate::error::{Error, Result};
 use crate::sys::{self, context::Events};
 
@@ -53,17 +53,9 @@ impl Interop {
     /// Enqueues a command that counts as writing these objects, so that other queues keep their
     /// order with it.
     fn enqueue(&self, objects: &[cl_mem], command: impl FnMut(Events) -> Result<()>) -> Result<()> {
-        let mut footprint = Footprint::default();
-        for (index, object) in objects.iter().enumerate() {
-            footprint.set(index, Access::write(Region::whole(object.addr())));
-        }
-        ordering::enqueue(
-            self.queue(),
-            &mut footprint,
-            Events::default(),
-            false,
-            command,
-        )
+        let write = |object: &cl_mem| Access::write(Region::whole(object.addr()));
+        let writes: Vec<_> = objects.iter().map(write).collect();
+        Command::transfer(self.queue(), &writes).enqueue(Events::default(), false, command)
     }
 
     /// Keeps later commands behind earlier ones, unless the queue does that by itself.

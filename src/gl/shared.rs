@@ -11,7 +11,7 @@ use super::context::{Interop, Mode, Sharing};
 use super::object::{self, Object, Pixels, Storage};
 use super::state::Scope;
 use super::system::GlContext;
-use crate::context::ordering::{self, Region};
+use crate::context::ordering::{self, Command, Region};
 use crate::error::{Error, Result};
 use crate::sys;
 
@@ -82,7 +82,7 @@ impl Binding {
         );
         let access = ordering::Access::write(Region::of(mem));
         // SAFETY: `staging` is as long as the buffer or the image, and the write ends here.
-        ordering::blocking(queue, access, |events| unsafe {
+        Command::transfer(queue, &[access]).run(|events| unsafe {
             match &self.object {
                 Object::Buffer(_) => sys::memory::write(queue, mem, bytes, from, events),
                 Object::Pixels(it) => sys::memory::write_image(queue, mem, it.size(), from, events),
@@ -101,7 +101,7 @@ impl Binding {
         );
         let access = ordering::Access::read(Region::of(mem));
         // SAFETY: `staging` is as long as the buffer or the image, and the read ends here.
-        ordering::blocking(queue, access, |events| unsafe {
+        Command::transfer(queue, &[access]).run(|events| unsafe {
             match &self.object {
                 Object::Buffer(_) => sys::memory::read(queue, mem, bytes, to, events),
                 Object::Pixels(it) => sys::memory::read_image(queue, mem, it.size(), to, events),

@@ -20,6 +20,8 @@ pub enum ArgKind {
     /// A pointer to any of the host's memory.
     HostPointer(RustType),
     Local(RustType),
+    /// A `local` pointer to any type.
+    LocalBytes,
     Pipe(RustType),
     Image,
     Sampler,
@@ -37,7 +39,8 @@ pub enum RawArg<'a> {
     Null,
     /// A size in bytes.
     Local(usize),
-    Svm(*const c_void),
+    /// An address, and that of its context unless it is the host's own memory.
+    Svm(*const c_void, Option<usize>),
 }
 
 impl<'a> RawArg<'a> {
@@ -59,7 +62,7 @@ pub(super) enum OwnedArg {
     Sampler(ocl::core::Sampler),
     Null,
     Local(usize),
-    Svm(usize),
+    Svm(usize, Option<usize>),
 }
 
 impl OwnedArg {
@@ -70,7 +73,7 @@ impl OwnedArg {
             RawArg::Sampler(sampler) => Self::Sampler(sampler.clone()),
             RawArg::Null => Self::Null,
             RawArg::Local(size) => Self::Local(size),
-            RawArg::Svm(pointer) => Self::Svm(pointer.expose_provenance()),
+            RawArg::Svm(pointer, context) => Self::Svm(pointer.expose_provenance(), context),
         }
     }
 
@@ -82,7 +85,9 @@ impl OwnedArg {
             Self::Sampler(sampler) => RawArg::Sampler(sampler),
             Self::Null => RawArg::Null,
             Self::Local(size) => RawArg::Local(*size),
-            Self::Svm(address) => RawArg::Svm(std::ptr::with_exposed_provenance(*address)),
+            Self::Svm(address, context) => {
+                RawArg::Svm(std::ptr::with_exposed_provenance(*address), *context)
+            }
         }
     }
 }
@@ -96,6 +101,7 @@ impl OwnedArg {
 /// | `Option<&Buffer<T>>` | the same, or null |
 /// | `&[T]`, `&mut [T]`, with system-wide SVM | `global const T*`, `global T*` |
 /// | [`Local<T>`] | `local T*` |
+/// | [`LocalBytes`] | any `local` pointer |
 /// | `&Image<T>`, `&mut Image<T>` | `image2d_t` and the like |
 /// | `&Sampler` | `sampler_t` |
 /// | `&Pipe<T>` | `pipe T` |
@@ -135,6 +141,11 @@ impl<T> Local<T> {
     }
 }
 
+/// Room in local memory for each work-group, as a number of bytes. Unlike [`Local`], it suits a
+/// pointer to any type.
+#[derive(Clone, Copy, Debug)]
+pub struct LocalBytes(pub usize);
+
 macro_rules! args {
     ($(<$($item:ident)?> $type:ty => $at:ty, $kind:expr, |$value:ident| $raw:expr;)*) => {$(
         impl<$($item: OclPrm)?> Arg for $type {
@@ -157,14 +168,15 @@ args! {
     <T> &Buffer<T> => &'a Buffer<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::buffer(v);
     <T> &mut Buffer<T> => &'a mut Buffer<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::buffer(v);
     <T> Option<&Buffer<T>> => Option<&'a Buffer<T>>, ArgKind::Pointer(RustType::of::<T>()), |v| v.map_or(RawArg::Null, RawArg::buffer);
-    <T> &Svm<T> => &'a Svm<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast());
-    <T> &mut Svm<T> => &'a mut Svm<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast());
-    <T> &[T] => &'a [T], ArgKind::HostPointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast());
-    <T> &mut [T] => &'a mut [T], ArgKind::HostPointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_mut_ptr().cast());
+    <T> &Svm<T> => &'a Svm<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast(), Some(v.context()));
+    <T> &mut Svm<T> => &'a mut Svm<T>, ArgKind::Pointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast(), Some(v.context()));
+    <T> &[T] => &'a [T], ArgKind::HostPointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_ptr().cast(), None);
+    <T> &mut [T] => &'a mut [T], ArgKind::HostPointer(RustType::of::<T>()), |v| RawArg::Svm(v.as_mut_ptr().cast(), None);
     <T> Local<T> => Local<T>, ArgKind::Local(RustType::of::<T>()), |v| RawArg::Local(v.0);
     <T> &Image<T> => &'a Image<T>, ArgKind::Image, |v| RawArg::memory(v);
     <T> &mut Image<T> => &'a mut Image<T>, ArgKind::Image, |v| RawArg::memory(v);
     <T> &Pipe<T> => &'a Pipe<T>, ArgKind::Pipe(RustType::of::<T>()), |v| RawArg::Memory(&v.0, Region::whole(v.0.as_ptr().addr()));
+    <> LocalBytes => LocalBytes, ArgKind::LocalBytes, |v| RawArg::Local(v.0);
     <> &Sampler => &'a Sampler, ArgKind::Sampler, |v| RawArg::Sampler(v);
     <> &Mem => &'a Mem, ArgKind::Memory, |v| RawArg::memory(v);
 }

@@ -65,7 +65,9 @@ impl<'a> Declared<'a> {
     /// Whether the type may be right. What cannot be told is accepted.
     fn takes(&self, given: ArgKind) -> bool {
         match (given, self.kind) {
-            (_, Kind::Unknown) | (ArgKind::Image, Kind::Image) => true,
+            (_, Kind::Unknown)
+            | (ArgKind::Image, Kind::Image)
+            | (ArgKind::LocalBytes, Kind::Local) => true,
             (ArgKind::Value(given), Kind::Value) | (ArgKind::Pipe(given), Kind::Pipe) => {
                 self.is(given)
             }

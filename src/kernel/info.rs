@@ -8,11 +8,11 @@ use ocl::core::{Kernel, Program};
 
 use super::arg::RawArg;
 use super::limits::Limits;
-use crate::context::ordering::{self, Access, Footprint, Region, Registration};
+use crate::context::ordering::{Access, Region, Registration};
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::signature::{Kind, Signature};
-use crate::sys::{self, kernel::Sizes};
+use crate::sys;
 
 /// What all clones of a kernel share.
 pub(super) struct KernelInfo {
@@ -24,7 +24,7 @@ pub(super) struct KernelInfo {
     /// Intel's CPU runtime makes no more kernels of a program once it has been released. There
     /// is none here if that had happened before the kernel came to us.
     program: Option<Program>,
-    _registration: Registration,
+    registration: Registration,
 }
 
 impl KernelInfo {
@@ -40,7 +40,7 @@ impl KernelInfo {
             is_spirv: false,
             queue: queue.clone(),
             program: sys::kernel::program(kernel).ok(),
-            _registration: Registration::new(sys::kernel::context(kernel)?),
+            registration: Registration::new(sys::kernel::context(kernel)?),
         })
     }
 
@@ -63,7 +63,7 @@ impl KernelInfo {
         others: &'a mut Vec<Limits>,
     ) -> Result<&'a Limits> {
         let (name, device) = (&self.signature.name, sys::context::queue_device(queue)?);
-        if sys::context::queue_context(queue)? != sys::kernel::context(kernel)? {
+        if sys::context::queue_context(queue)? != self.registration.context() {
             return Err(Error::Invalid(format!(
                 "kernel `{name}` and the queue are of different contexts"
             )));
@@ -85,38 +85,41 @@ impl KernelInfo {
         Ok(&others[known.unwrap_or(others.len() - 1)])
     }
 
-    /// Notes the memory that a launch uses. It may write all that is not declared constant.
+    /// Lists the memory that a launch uses. It may write all that is not declared constant.
+    ///
+    /// An argument from another context is an error. Drivers accept it and lose the result, or crash.
     #[inline(always)]
-    pub fn note_accesses(
+    pub fn list_accesses(
         &self,
         args: &[RawArg],
         svm_pointers: &[usize],
-        footprint: &mut Footprint,
-    ) {
-        let mut len = 0;
-        let mut note = |region, writes| {
-            footprint.set(
-                len,
-                Access {
-                    region,
-                    writes,
-                    by_kernel: true,
-                },
-            );
-            len += 1;
-        };
-        for (&arg, param) in args.iter().zip(&self.signature.params) {
-            let writes = !param.read_only && param.kind != Kind::Constant;
-            match arg {
-                RawArg::Memory(_, region) => note(region, writes),
-                RawArg::Svm(pointer) => note(Region::whole(pointer.addr()), writes),
-                _ => {}
+        accesses: &mut Vec<Access>,
+    ) -> Result<()> {
+        accesses.clear();
+        for (index, (&arg, param)) in args.iter().zip(&self.signature.params).enumerate() {
+            let (region, context) = match arg {
+                RawArg::Memory(it, region) => (Some(region), Some(sys::memory::context(it)?)),
+                RawArg::Svm(pointer, context) => (Some(Region::whole(pointer.addr())), context),
+                RawArg::Sampler(it) => (None, Some(sys::memory::sampler_context(it)?)),
+                RawArg::Bytes(_) | RawArg::Null | RawArg::Local(_) => continue,
+            };
+            if context.is_some_and(|context| context != self.registration.context()) {
+                return Err(self.of_another_context(index));
             }
+            let writes = !param.read_only && param.kind != Kind::Constant;
+            accesses.extend(region.map(|region| Access { region, writes }));
         }
-        for &address in svm_pointers {
-            note(Region::whole(address), true);
-        }
-        footprint.truncate(len);
+        accesses.extend((svm_pointers.iter()).map(|&it| Access::write(Region::whole(it))));
+        Ok(())
+    }
+
+    #[cold]
+    fn of_another_context(&self, index: usize) -> Error {
+        Error::Invalid(format!(
+            "argument {index} of kernel `{}` belongs to another context: make the kernel and its \
+             arguments with the same `OpenCl`, or with clones of it",
+            self.signature.name
+        ))
     }
 
     /// # Safety
@@ -143,7 +146,7 @@ impl KernelInfo {
                     RawArg::Memory(memory, _) => set_handle(memory.as_ptr()),
                     RawArg::Null => set_handle(null_mut()),
                     RawArg::Sampler(sampler) => set_handle(sampler.as_ptr()),
-                    RawArg::Svm(pointer) => sys::kernel::set_svm_arg(kernel, index, pointer),
+                    RawArg::Svm(pointer, _) => sys::kernel::set_svm_arg(kernel, index, pointer),
                     RawArg::Local(size) => set(size, null()),
                 }
             };
@@ -155,34 +158,5 @@ impl KernelInfo {
     #[cold]
     fn log_refused(&self, index: u32, error: &Error) {
         log::error!("argument {index} of {}: {error}", self.signature);
-    }
-}
-
-/// The sizes that a kernel has been launched with, as bits of their hashes.
-///
-/// A driver may compile or load code for each new size, and if that fails only the launch's event
-/// says so (PoCL 7.1, when its own cache is damaged). Such launches get an event, and others none.
-#[derive(Default)]
-pub(super) struct SeenSizes {
-    bits: u64,
-    /// The count of failed commands when `bits` was last cleared.
-    failures: u64,
-}
-
-impl SeenSizes {
-    /// Returns whether the sizes are new. After any command has failed, all are new again.
-    #[inline(always)]
-    pub fn insert(&mut self, sizes: &Sizes) -> bool {
-        let failures = ordering::failures();
-        if self.failures != failures {
-            *self = Self { bits: 0, failures };
-        }
-        let [x, y, z] = sizes.local.unwrap_or(sizes.global).map(|size| size as u64);
-        let mixed = x ^ y << 20 ^ z << 40 ^ u64::from(sizes.offset.is_some()) << 60;
-        // Fibonacci hashing: the product's top six bits choose one of 64.
-        let bit = 1 << (mixed.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 58);
-        let is_new = self.bits & bit == 0;
-        self.bits |= bit;
-        is_new
     }
 }

@@ -1,4 +1,4 @@
-//! Launching a kernel. Nothing here allocates.
+//! Launching a kernel. A launch that repeats an earlier one allocates nothing.
 
 use ocl::{Event, Queue};
 
@@ -6,7 +6,7 @@ use super::arg::Args;
 use super::check::check;
 use super::range::Range;
 use super::typed::Kernel;
-use crate::context::ordering;
+use crate::context::ordering::Command;
 use crate::error::Result;
 use crate::sys::{self, context::Events};
 
@@ -27,8 +27,8 @@ impl<A: Args> Kernel<A> {
     /// - it must not write to a slice that was passed as `&[T]`;
     /// - no buffer that it uses may be mapped.
     ///
-    /// Every argument must belong to the kernel's context, and where its type
-    /// could not be checked, it must be right.
+    /// Where an argument's type could not be checked, it must be right. If there are other
+    /// handles to the driver's kernel, no thread may use one of them during this call.
     #[inline]
     pub unsafe fn launch(&mut self, range: impl Into<Range>, args: A::At<'_>) -> Result<()> {
         // SAFETY: the caller's promise is the same.
@@ -120,7 +120,7 @@ impl<'a, A: Args> Launch<'a, A> {
             other_limits,
             checked,
             seen,
-            footprint,
+            accesses,
             ..
         } = self.kernel;
         let types = A::types(&args);
@@ -142,14 +142,14 @@ impl<'a, A: Args> Launch<'a, A> {
             },
         );
         let Some(sizes) = limits.admit(range, args)? else {
-            return ordering::enqueue_watched(queue, &[], events, &mut |events| {
-                sys::context::marker(queue, events)
-            });
+            return Command::launch(queue, &[])
+                .enqueue_watched(events, &mut |events| sys::context::marker(queue, events));
         };
+        info.list_accesses(args, svm_pointers, accesses)?;
         // SAFETY: the caller vouches for the arguments.
         unsafe { info.set_args(core, args, svm_pointers) }?;
-        info.note_accesses(args, svm_pointers, footprint);
-        let launched = ordering::enqueue(queue, footprint, events, seen.insert(&sizes), |events| {
+        let is_new = seen.insert(&limits.device, &sizes);
+        let launched = Command::launch(queue, accesses).enqueue(events, is_new, |events| {
             // SAFETY: the caller vouches for what the kernel does.
             unsafe { sys::kernel::enqueue(queue, core, &sizes, events) }
         });

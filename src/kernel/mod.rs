@@ -7,13 +7,14 @@ mod launch;
 mod limits;
 mod list;
 mod range;
+mod seen;
 mod sequence;
 mod structs;
 mod typed;
 mod types;
 
 pub use crate::sys::kernel::WorkGroup;
-pub use arg::{Arg, Args, Local};
+pub use arg::{Arg, Args, Local, LocalBytes};
 #[cfg(feature = "pyramid")]
 pub(crate) use arg::{ArgKind, RawArg};
 pub use launch::Launch;

@@ -7,11 +7,12 @@ use ocl::Queue;
 
 use super::arg::{Args, OwnedArg};
 use super::check::check;
-use super::info::{KernelInfo, SeenSizes};
+use super::info::KernelInfo;
 use super::limits::Limits;
 use super::range::Range;
+use super::seen::SeenSizes;
 use super::typed::Kernel;
-use crate::context::ordering::{self, Footprint};
+use crate::context::ordering::{Access, Command};
 use crate::device::Device;
 use crate::error::Result;
 use crate::sys::command_buffer::CommandBuffer;
@@ -28,7 +29,7 @@ pub struct Sequence {
     queue: Queue,
     steps: Vec<Step>,
     /// The memory of all the steps, for the command buffer.
-    footprint: Footprint,
+    accesses: Vec<Access>,
     /// Whether the steps' arguments are set, and any command buffer is recorded.
     ready: bool,
     out_of_order: bool,
@@ -42,7 +43,7 @@ struct Step {
     svm_pointers: Vec<usize>,
     sizes: Sizes,
     args: Vec<OwnedArg>,
-    footprint: Footprint,
+    accesses: Vec<Access>,
     seen: SeenSizes,
 }
 
@@ -53,7 +54,7 @@ impl Sequence {
             recorded: None,
             queue: queue.clone(),
             steps: Vec::new(),
-            footprint: Footprint::default(),
+            accesses: Vec::new(),
             ready: false,
             out_of_order: false,
         }
@@ -77,12 +78,16 @@ impl Sequence {
         }
         let limits = info.limits_on(&core, &self.queue, &mut Vec::new())?.clone();
         let args = A::raw(&mut args);
-        let (args, mut footprint) = (args.as_ref(), Footprint::default());
+        let (args, mut accesses) = (args.as_ref(), Vec::new());
         let Some(sizes) = limits.admit(&range.into(), args)? else {
             return Ok(());
         };
-        info.note_accesses(args, &svm_pointers, &mut footprint);
-        self.footprint.merge(&footprint);
+        info.list_accesses(args, &svm_pointers, &mut accesses)?;
+        for access in &accesses {
+            if !self.accesses.contains(access) {
+                self.accesses.push(*access);
+            }
+        }
         self.steps.push(Step {
             kernel: core,
             info,
@@ -90,8 +95,8 @@ impl Sequence {
             svm_pointers,
             sizes,
             args: args.iter().copied().map(OwnedArg::new).collect(),
-            footprint,
-            seen: SeenSizes::default(),
+            accesses,
+            seen: SeenSizes::new(),
         });
         self.ready = false;
         Ok(())
@@ -109,34 +114,31 @@ impl Sequence {
         }
         let queue = &self.queue;
         if let Some(recorded) = &self.recorded {
-            let Step { seen, sizes, .. } = &mut self.steps[0];
-            let watched = seen.insert(sizes);
-            return ordering::enqueue(
-                queue,
-                &mut self.footprint,
-                Events::default(),
-                watched,
-                |events| {
-                    // SAFETY: the caller vouches for what the kernels do.
-                    unsafe { recorded.enqueue(events) }
-                },
-            );
+            let first = &mut self.steps[0];
+            let watched = first.seen.insert(&first.limits.device, &first.sizes);
+            let command = Command::launch(queue, &self.accesses);
+            return command.enqueue(Events::default(), watched, |events| {
+                // SAFETY: the caller vouches for what the kernels do.
+                unsafe { recorded.enqueue(events) }
+            });
         }
         for Step {
             kernel,
             limits,
             sizes,
-            footprint,
+            accesses,
             seen,
             ..
         } in &mut self.steps
         {
-            let watched = seen.insert(sizes);
-            let launched =
-                ordering::enqueue(queue, footprint, Events::default(), watched, |events| {
-                    // SAFETY: the caller vouches for what the kernel does.
-                    unsafe { sys::kernel::enqueue(queue, kernel, sizes, events) }
-                });
+            let (command, watched) = (
+                Command::launch(queue, accesses),
+                seen.insert(&limits.device, sizes),
+            );
+            let launched = command.enqueue(Events::default(), watched, |events| {
+                // SAFETY: the caller vouches for what the kernel does.
+                unsafe { sys::kernel::enqueue(queue, kernel, sizes, events) }
+            });
             launched.map_err(|error| limits.explain(error, sizes))?;
             if self.out_of_order {
                 sys::context::barrier(queue)?;

@@ -8,9 +8,10 @@ use ocl::Queue;
 
 use super::arg::{ArgType, Args};
 use super::check::check;
-use super::info::{KernelInfo, SeenSizes};
+use super::info::KernelInfo;
 use super::limits::Limits;
-use crate::context::ordering::Footprint;
+use super::seen::SeenSizes;
+use crate::context::ordering::Access;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::memory::{SvmKind, require_svm};
@@ -30,7 +31,8 @@ pub struct Kernel<A> {
     /// The types in the last [`ArgList`](crate::ArgList) that passed the check.
     pub(super) checked: Option<Vec<ArgType>>,
     pub(super) seen: SeenSizes,
-    pub(super) footprint: Footprint,
+    /// The memory of the last launch. The list is kept so that the next need not allocate one.
+    pub(super) accesses: Vec<Access>,
     takes: PhantomData<fn() -> A>,
 }
 
@@ -64,13 +66,13 @@ impl Program {
 impl<A: Args> Kernel<A> {
     fn new(core: ocl::core::Kernel, info: Arc<KernelInfo>) -> Self {
         Self {
-            footprint: Footprint::with_capacity(info.signature.params.len()),
+            accesses: Vec::with_capacity(info.signature.params.len()),
             core,
             info,
             svm_pointers: Vec::new(),
             other_limits: Vec::new(),
             checked: None,
-            seen: SeenSizes::default(),
+            seen: SeenSizes::new(),
             takes: PhantomData,
         }
     }

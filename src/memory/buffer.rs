@@ -8,7 +8,7 @@ use super::checks::{allocation_size, byte_range, queue_for};
 use super::mapped::Mapped;
 use super::transfer::Transfer;
 use crate::context::OpenCl;
-use crate::context::ordering::{self, Access, Region};
+use crate::context::ordering::{self, Access, Command, Region};
 use crate::error::{Error, Result};
 use crate::sys;
 
@@ -39,7 +39,7 @@ impl OpenCl {
 
 /// Transfers from and to a buffer. Ranges count items.
 ///
-/// Each follows the earlier launches and transfers that use its range, on any queue, and is an
+/// Each follows the earlier launches and transfers that use the buffer, on any queue, and is an
 /// error if one of those failed. Those that name no queue use the buffer's default queue, and
 /// have finished when they return.
 pub trait BufferExt<T: OclPrm> {
@@ -110,7 +110,7 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
             return Ok(());
         }
         let queue = queue_for(self, self.default_queue())?;
-        ordering::blocking(queue, Access::write(region(self, &bytes)), |events| {
+        Command::transfer(queue, &[write_of(self)]).run(|events| {
             // SAFETY: the slice is as long as the range, and is borrowed until the write has ended.
             unsafe { sys::memory::write(queue, self, bytes, from.as_ptr().cast(), events) }
         })
@@ -123,9 +123,8 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
         }
         if each.is_power_of_two() && each <= 128 {
             let queue = queue_for(self, self.default_queue())?;
-            return ordering::blocking(queue, Access::write(region(self, &bytes)), |events| {
-                sys::memory::fill(queue, self, bytes, &value, events)
-            });
+            return Command::transfer(queue, &[write_of(self)])
+                .run(|events| sys::memory::fill(queue, self, bytes, &value, events));
         }
         // OpenCL repeats no pattern of this size, so it is written 4 MiB at a time.
         let chunk = vec![value; bytes.len().min(4 << 20).div_ceil(each)];
@@ -170,16 +169,19 @@ impl<T: OclPrm> BufferExt<T> for Buffer<T> {
             return Err(Error::Invalid("an empty range cannot be mapped".into()));
         }
         let (queue, len) = (queue_for(self, Some(queue))?, bytes.len() / size_of::<T>());
-        let start = ordering::blocking(queue, Access::write(region(self, &bytes)), |events| {
-            sys::memory::map(queue, self, bytes, events)
-        })?;
+        let start = Command::transfer(queue, &[write_of(self)])
+            .run(|events| sys::memory::map(queue, self, bytes, events))?;
         // SAFETY: the range is mapped now, and the caller vouches that we have it alone.
         unsafe { Mapped::new(queue, Some(self), start.cast(), len) }
     }
 }
 
-fn region<T: OclPrm>(buffer: &Buffer<T>, bytes: &Range<usize>) -> Region {
-    Region::of_buffer(buffer).part(bytes.clone())
+fn read_of<T: OclPrm>(buffer: &Buffer<T>) -> Access {
+    Access::read(Region::of_buffer(buffer))
+}
+
+fn write_of<T: OclPrm>(buffer: &Buffer<T>) -> Access {
+    Access::write(Region::of_buffer(buffer))
 }
 
 enum Direction {
@@ -201,8 +203,8 @@ unsafe fn start<T: OclPrm>(
 ) -> Result<Transfer<T>> {
     let queue = queue_for(buffer, Some(queue))?;
     let access = match direction {
-        Direction::Read => Access::read(region(buffer, &bytes)),
-        Direction::Write => Access::write(region(buffer, &bytes)),
+        Direction::Read => read_of(buffer),
+        Direction::Write => write_of(buffer),
     };
     // SAFETY: the caller vouches for the vector's length, and the transfer keeps it to the end.
     Transfer::start(queue, access, items, after, |host, events| unsafe {
@@ -221,7 +223,7 @@ unsafe fn read<T: OclPrm>(buffer: &Buffer<T>, bytes: Range<usize>, to: *mut T) -
         return Ok(());
     }
     let queue = queue_for(buffer, buffer.default_queue())?;
-    ordering::blocking(queue, Access::read(region(buffer, &bytes)), |events| {
+    Command::transfer(queue, &[read_of(buffer)]).run(|events| {
         // SAFETY: the caller vouches for the room, and the read has ended when we return.
         unsafe { sys::memory::read(queue, buffer, bytes, to.cast(), events) }
     })

@@ -6,7 +6,7 @@ use ocl::{Image, MemFlags, OclPrm};
 
 use super::checks::{allocation_size, queue_for};
 use crate::context::OpenCl;
-use crate::context::ordering::{self, Access, Region};
+use crate::context::ordering::{self, Access, Command, Region};
 use crate::error::{Error, Result};
 use crate::sys;
 
@@ -100,7 +100,7 @@ impl<T: OclPrm> ImageExt<T> for Image<T> {
         let queue = queue_for(self, self.default_queue())?;
         let len = region.iter().product::<usize>() * (pixel / size_of::<T>());
         let mut items = vec![T::default(); len];
-        ordering::blocking(queue, Access::read(Region::of(self)), |events| {
+        Command::transfer(queue, &[Access::read(Region::of(self))]).run(|events| {
             // SAFETY: the vector has the image's size, and an `OclPrm` is plain bytes.
             unsafe {
                 sys::memory::read_image(queue, self, region, items.as_mut_ptr().cast(), events)

@@ -119,9 +119,14 @@ impl<T: OclPrm> Svm<T> {
 }
 
 impl<T> Svm<T> {
+    /// The address of its context.
+    pub(crate) fn context(&self) -> usize {
+        self.context.as_ptr().addr()
+    }
+
     fn wait_for_kernels(&self) -> Result<()> {
         let addresses = self.start.addr()..self.start.wrapping_add(self.len).addr();
-        let named = ordering::wait_for_svm(self.context.as_ptr().addr(), addresses);
+        let named = ordering::wait_for_svm(self.context(), addresses);
         // On some devices a kernel can also follow a pointer that it was not told of.
         named.and(sys::context::finish(&self.queue))
     }

@@ -5,7 +5,7 @@ use std::{fmt, mem};
 
 use ocl::{Event, Queue};
 
-use crate::context::ordering::{self, Access};
+use crate::context::ordering::{self, Access, Command};
 use crate::error::Result;
 use crate::sys::context::Events;
 
@@ -31,9 +31,8 @@ impl<T> Transfer<T> {
     ) -> Result<Self> {
         let (host, mut event) = (items.as_mut_ptr().cast(), Event::empty());
         let events = Events::new(after, &mut event);
-        ordering::enqueue_watched(queue, &[access], events, &mut |events| {
-            command(host, events)
-        })?;
+        Command::transfer(queue, &[access])
+            .enqueue_watched(events, &mut |events| command(host, events))?;
         Ok(Self {
             items,
             event,
@@ -55,7 +54,7 @@ impl<T> Transfer<T> {
     fn finish(&mut self) -> Result<()> {
         let access = self.access.take();
         access.map_or(Ok(()), |access| {
-            ordering::wait_for_transfer(access, &self.event)
+            ordering::wait_for_transfer(access.region, &self.event)
         })
     }
 }

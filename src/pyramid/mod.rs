@@ -27,7 +27,7 @@ use ocl::core::Mem;
 use ocl::{Buffer, Event, Image, MemFlags, OclPrm};
 
 use crate::context::OpenCl;
-use crate::context::ordering::{self, Access, Region};
+use crate::context::ordering::{self, Access, Command, Region};
 use crate::device::DeviceType;
 use crate::error::{Error, Result};
 use crate::kernel::{Arg, ArgKind, Args, Dims, Kernel, RawArg};
@@ -189,7 +189,7 @@ impl Pyramid {
         }
         let mut status = [0; 3];
         (self.queue).read_after(&self.updated, &self.levels, &mut status)?;
-        ordering::report_failures(Region::of_buffer(&self.levels))?;
+        ordering::report_failures(&self.levels)?;
         match status {
             [total, 0, NO_BAD_CELL] => Ok(*self.total.get_or_init(|| total as usize)),
             [_, _, NO_BAD_CELL] => Err(Error::Invalid(format!(
@@ -233,7 +233,7 @@ impl Pyramid {
         // This reports a launch that failed.
         let listed = Access::read(Region::of_buffer(positions));
         let queue = self.cl.queue();
-        ordering::blocking(queue, listed, |events| sys::context::marker(queue, events))?;
+        Command::transfer(queue, &[listed]).run(|events| sys::context::marker(queue, events))?;
         match total? {
             total if total <= capacity as usize => Ok(total),
             total => Err(Error::Invalid(format!(

@@ -254,6 +254,11 @@ fn handle(event: &Event) -> Result<cl_event> {
     Ok(unsafe { *event.as_core().as_ptr_ref() })
 }
 
+/// The event's address, to sort by.
+pub(crate) fn address(event: &Event) -> usize {
+    handle(event).map_or(0, |raw| raw.addr())
+}
+
 /// The address of the event's context, to compare with others.
 pub(crate) fn event_context(event: &Event) -> Result<usize> {
     query!(clGetEventInfo(handle(event)?, ffi::CL_EVENT_CONTEXT) as usize)

@@ -33,8 +33,16 @@ const READ_WRITE: u64 = ffi::CL_MAP_READ | ffi::CL_MAP_WRITE;
 const ORIGIN: *const usize = [0; 3].as_ptr();
 
 /// The address of the object's context, to compare with others.
+#[inline]
 pub(crate) fn context(memory: &Mem) -> Result<usize> {
     query!(clGetMemObjectInfo(memory.as_ptr(), ffi::CL_MEM_CONTEXT) as usize)
+}
+
+/// The address of the sampler's context.
+pub(crate) fn sampler_context(sampler: &ocl::core::Sampler) -> Result<usize> {
+    // SAFETY: the handle is used only while the sampler is borrowed.
+    let handle = unsafe { sampler.as_ptr() };
+    query!(clGetSamplerInfo(handle, ffi::CL_SAMPLER_CONTEXT) as usize)
 }
 
 pub(crate) fn size(memory: &Mem) -> Result<usize> {

@@ -1,19 +1,21 @@
 //! The memory that a command reads or writes.
 
-use std::ops::Range;
-
 use ocl::core::Mem;
 use ocl::{Buffer, OclPrm};
 
 use crate::sys;
 
-/// Bytes of a memory object or of SVM.
+/// The memory behind one buffer, sub-buffer, image, pipe or SVM pointer.
+///
+/// A command counts as using all of its object, even if it transfers only a part. OpenCL leaves
+/// the result undefined when two queues use one object at once and one of them writes.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Region {
     /// The handle of the object that owns the memory, or the address of SVM.
     pub(super) owner: usize,
-    start: usize,
-    end: usize,
+    /// The range of the owner's bytes.
+    pub(super) start: usize,
+    pub(super) end: usize,
 }
 
 impl Region {
@@ -45,17 +47,13 @@ impl Region {
         }
     }
 
-    /// Some of its bytes, counted from its own start.
-    pub(crate) fn part(self, bytes: Range<usize>) -> Self {
-        let (start, end) = (self.start + bytes.start, self.start + bytes.end);
-        Self { start, end, ..self }
+    #[inline]
+    pub(super) fn is_whole(&self) -> bool {
+        *self == Self::whole(self.owner)
     }
 
-    pub(super) fn contains(&self, other: &Self) -> bool {
-        self.owner == other.owner && self.start <= other.start && other.end <= self.end
-    }
-
-    fn overlaps(&self, other: &Self) -> bool {
+    #[inline]
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
         self.owner == other.owner && self.start < other.end && other.start < self.end
     }
 }
@@ -65,71 +63,16 @@ impl Region {
 pub(crate) struct Access {
     pub region: Region,
     pub writes: bool,
-    /// Whether the command is a launch, and not a transfer.
-    pub by_kernel: bool,
-}
-
-/// The accesses of a command that is enqueued again and again.
-#[derive(Default)]
-pub(crate) struct Footprint {
-    pub(super) accesses: Vec<Access>,
-    /// The queue and the generation in which the table last had all of them, and no conflict.
-    pub(super) recorded: Option<(usize, u64)>,
-}
-
-impl Footprint {
-    pub fn with_capacity(capacity: usize) -> Self {
-        Self {
-            accesses: Vec::with_capacity(capacity),
-            recorded: None,
-        }
-    }
-
-    /// Replaces the access at this index, or adds it at the end.
-    #[inline]
-    pub fn set(&mut self, index: usize, access: Access) {
-        if self.accesses.get(index) != Some(&access) {
-            self.accesses.truncate(index);
-            self.accesses.push(access);
-            self.recorded = None;
-        }
-    }
-
-    #[inline]
-    pub fn truncate(&mut self, len: usize) {
-        self.accesses.truncate(len);
-    }
-
-    pub fn merge(&mut self, other: &Self) {
-        for access in &other.accesses {
-            if !self.accesses.contains(access) {
-                self.set(self.accesses.len(), *access);
-            }
-        }
-    }
 }
 
 impl Access {
-    /// A transfer that reads the region.
     pub fn read(region: Region) -> Self {
-        Self {
-            region,
-            writes: false,
-            by_kernel: false,
-        }
+        let writes = false;
+        Self { region, writes }
     }
 
-    /// A transfer that writes the region.
     pub fn write(region: Region) -> Self {
-        Self {
-            writes: true,
-            ..Self::read(region)
-        }
-    }
-
-    /// Whether the order of the two matters.
-    #[inline]
-    pub(super) fn conflicts_with(&self, other: &Self) -> bool {
-        (self.writes || other.writes) && self.region.overlaps(&other.region)
+        let writes = true;
+        Self { region, writes }
     }
 }

@@ -1,32 +1,40 @@
-//! The process's list of the commands that may still be using memory.
+//! The process's record of the memory that unfinished commands use.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
 use ocl::Event;
 use ocl::core::CommandQueue;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use smallvec::SmallVec;
 
-use super::access::Access;
+use super::access::{Access, Region};
+use super::history::{History, Lane, Order, Use};
+use super::memory::Memory;
 use crate::error::Result;
 use crate::sync::lock;
 use crate::sys::{self, context::Events};
 
-/// After this many uses without an event, all get one, so that the finished ones can be found.
-const MAX_UNMARKED: usize = 1024;
-/// The same for their queues, which the table keeps alive.
+/// When so many regions wait for a marker on one queue, or so many queues are kept alive, all
+/// queues get a marker. Only then can the finished launches be found and forgotten.
+const MAX_UNMARKED_REGIONS: usize = 1024;
 const MAX_QUEUES: usize = 32;
+/// How many records are kept ready for memory that has none, so that launches need not allocate.
+const SPARE_RECORDS: usize = 32;
 
 static TABLE: Mutex<Table> = Mutex::new(Table {
-    uses: Vec::new(),
+    memory: FxHashMap::with_hasher(FxBuildHasher),
+    spare: Vec::new(),
     queues: Vec::new(),
+    claims: Vec::new(),
+    waiting_threads: 0,
+    clock: 0,
     registrations: BTreeMap::new(),
     blocking_contexts: BTreeSet::new(),
-    unmarked_added: 0,
     events_added: 0,
     events_left: 0,
 });
+static CLAIM_ENDED: Condvar = Condvar::new();
 
 /// It is one for all contexts, because an `ocl::Buffer` leads to no state of ours.
 #[inline]
@@ -34,62 +42,105 @@ pub(super) fn table() -> MutexGuard<'static, Table> {
     lock(&TABLE)
 }
 
-/// Advances whenever a use is added, or uses without an event are about to leave the table.
-///
-/// While it stands still, a launch that repeats an earlier one need not look at the table. If it
-/// advances during a launch, the earlier record may be gone, and the launch records itself again.
-static GENERATION: AtomicU64 = AtomicU64::new(0);
-
-#[inline]
-pub(super) fn generation() -> u64 {
-    GENERATION.load(SeqCst)
-}
-
-/// Returns the generation that ends.
-pub(super) fn next_generation() -> u64 {
-    GENERATION.fetch_add(1, SeqCst)
-}
-
-/// An access by a command that may not have ended. Queues and contexts go by their addresses.
-pub(super) struct Use {
-    pub access: Access,
-    pub queue: usize,
-    pub context: usize,
-    pub end: End,
-    /// A later command has waited for this one and writes all its region, so launches need wait
-    /// only for that one. This one stays to report its failure, which PoCL 7.1 passes on only to
-    /// commands that were enqueued before it failed.
-    pub superseded: bool,
-}
-
-/// How to tell that a use has ended.
-pub(super) enum End {
-    /// The command's own event, or that of a marker behind it.
-    Event(Event),
-    /// There is no event yet. The queue is in order, so a marker on it will do.
-    Unmarked { generation: u64 },
-}
-
 pub(super) struct Table {
-    /// Sorted by the owner of their region.
-    pub uses: Vec<Use>,
-    /// The queues of the unmarked uses, with their contexts.
-    queues: Vec<(CommandQueue, usize)>,
+    /// By the owner of the regions.
+    memory: FxHashMap<usize, Memory>,
+    spare: Vec<Memory>,
+    queues: Vec<UnmarkedQueue>,
+    /// The memory of the commands that threads are enqueuing right now.
+    claims: Vec<Claimed>,
+    waiting_threads: usize,
+    /// Advances with each claim, and with each launch that is recorded without an event.
+    clock: u64,
     /// How many `Registration`s each context has.
     registrations: BTreeMap<usize, usize>,
     /// The registered contexts in which a transfer that we wait for blocks in the call.
     pub blocking_contexts: BTreeSet<usize>,
-    unmarked_added: usize,
-    /// Uses that got an event since the last sweep, and those that the sweep left.
+    /// The uses that got an event since the last sweep, and what that sweep left.
     events_added: usize,
     events_left: usize,
+}
+
+/// An in-order queue that has had launches without an event.
+pub(super) struct UnmarkedQueue {
+    queue: CommandQueue,
+    context: usize,
+    /// The regions whose histories may hold such a launch.
+    regions: SmallVec<[Region; 16]>,
+    /// The table's clock at the last such launch.
+    last_launch: u64,
+}
+
+struct Claimed {
+    since: u64,
+    queue: usize,
+    access: Access,
+}
+
+/// Keeps other threads from enqueuing a conflicting command, from when a command's predecessors
+/// are looked up until it is recorded. The table itself is unlocked while the driver is called.
+pub(super) struct Claim {
+    /// The table's clock when the claim began.
+    pub since: u64,
+}
+
+impl Claim {
+    /// Waits until no other thread is enqueuing a command that conflicts with these accesses.
+    #[inline]
+    pub fn take(queue: usize, accesses: &[Access]) -> (Self, MutexGuard<'static, Table>) {
+        // Two readers on one queue must be recorded in the order in which they were enqueued.
+        let conflicts = |other: &Claimed| {
+            let is_exclusive = |own: &Access| own.writes || other.access.writes;
+            accesses.iter().any(|own| {
+                own.region.overlaps(&other.access.region)
+                    && (is_exclusive(own) || queue == other.queue)
+            })
+        };
+        let mut table = table();
+        while table.claims.iter().any(conflicts) {
+            table.waiting_threads += 1;
+            table = (CLAIM_ENDED.wait(table)).unwrap_or_else(PoisonError::into_inner);
+            table.waiting_threads -= 1;
+        }
+        table.clock += 1;
+        let since = table.clock;
+        (table.claims).extend(accesses.iter().map(|&access| Claimed {
+            since,
+            queue,
+            access,
+        }));
+        (Self { since }, table)
+    }
+
+    /// Ends the claim, and returns the table so that the command can be recorded at once.
+    #[inline]
+    pub fn finish(self) -> MutexGuard<'static, Table> {
+        std::mem::ManuallyDrop::new(self).release()
+    }
+
+    #[inline]
+    fn release(&self) -> MutexGuard<'static, Table> {
+        let mut table = table();
+        table.claims.retain(|it| it.since != self.since);
+        if table.waiting_threads > 0 {
+            CLAIM_ENDED.notify_all();
+        }
+        table
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        drop(self.release());
+    }
 }
 
 impl Table {
     pub fn register(&mut self, context: usize) {
         *self.registrations.entry(context).or_default() += 1;
-        // With this room, launches need not allocate.
-        self.uses.reserve(2 * MAX_UNMARKED);
+        self.spare.resize_with(SPARE_RECORDS, Memory::new);
+        self.memory.reserve(SPARE_RECORDS);
+        self.claims.reserve(SPARE_RECORDS);
         self.queues.reserve(MAX_QUEUES);
     }
 
@@ -103,110 +154,160 @@ impl Table {
         !self.registrations.contains_key(&context)
     }
 
-    /// The indices of the uses whose owner is in this range.
-    pub fn indices(&self, owners: Range<usize>) -> Range<usize> {
-        self.first_of(owners.start)..self.first_of(owners.end)
+    /// The history of exactly this region, if there is one.
+    pub fn history(&mut self, region: Region) -> Option<&mut History> {
+        self.memory.get_mut(&region.owner)?.history(region)
+    }
+
+    /// Calls `visit` with each history whose region overlaps this one.
+    #[inline]
+    pub fn for_overlapping(
+        &mut self,
+        context: usize,
+        region: Region,
+        visit: impl FnMut(Region, &mut History),
+    ) {
+        let memory = self.memory.get_mut(&region.owner);
+        if let Some(memory) = memory.filter(|it| it.context == context) {
+            memory.for_overlapping(region, visit);
+        }
+    }
+
+    /// The context and the whole region of each memory that has a record.
+    pub fn all_memory(&self) -> impl Iterator<Item = (usize, Region)> {
+        (self.memory.iter()).map(|(&owner, memory)| (memory.context, Region::whole(owner)))
+    }
+
+    /// Forgets the commands on an object that has been freed.
+    pub fn forget(&mut self, owner: usize) {
+        self.memory.remove(&owner);
     }
 
     #[inline]
-    fn first_of(&self, owner: usize) -> usize {
-        self.uses
-            .partition_point(|it| it.access.region.owner < owner)
+    fn memory(&mut self, context: usize, owner: usize) -> &mut Memory {
+        let memory = self.memory.entry(owner).or_insert_with(|| {
+            let mut spare = self.spare.pop().unwrap_or_else(Memory::new);
+            spare.context = context;
+            spare
+        });
+        // The address was that of an object in another context, which has been freed.
+        if memory.context != context {
+            *memory = Memory::new();
+            memory.context = context;
+        }
+        memory
     }
 
-    /// Whether an earlier launch on the queue has left a record that stands for this access
-    /// too, while no other queue is in the way. The record is then kept fresh.
+    /// Records a command that has an event.
+    pub fn record(&mut self, context: usize, lane: Lane, accesses: &[Access], event: &Event) {
+        for &Access { region, writes } in accesses {
+            let event = Some(event.clone());
+            let new = Use {
+                lane,
+                writes,
+                event,
+            };
+            self.memory(context, region.owner).record(region, new);
+        }
+        self.events_added += accesses.len();
+    }
+
+    /// The context of a queue, if the table knows that the queue is in order.
     #[inline]
-    pub fn renew(&mut self, queue: usize, access: &Access, now: u64) -> bool {
-        let (owner, mut found) = (access.region.owner, false);
-        let first = self.first_of(owner);
-        let same_owner = |it: &&mut Use| it.access.region.owner == owner;
-        for it in self.uses[first..].iter_mut().take_while(same_owner) {
-            match &mut it.end {
-                _ if it.queue != queue && !it.superseded && it.access.conflicts_with(access) => {
-                    return false;
-                }
-                End::Unmarked { generation } if it.queue == queue && it.access == *access => {
-                    (*generation, found) = (now, true);
-                }
-                _ => {}
+    pub fn context_of_in_order(&self, queue: usize) -> Option<usize> {
+        Some(self.queues[self.queue_index(queue)?].context)
+    }
+
+    #[inline]
+    fn queue_index(&self, queue: usize) -> Option<usize> {
+        (self.queues.iter()).position(|it| it.queue.as_ptr().addr() == queue)
+    }
+
+    /// Records a launch that has no event, on an in-order queue. Returns whether such launches
+    /// have piled up, so that it is time to [release the queues](Self::release_queues).
+    #[inline]
+    pub fn record_unmarked(
+        &mut self,
+        context: usize,
+        queue: &CommandQueue,
+        accesses: &[Access],
+    ) -> bool {
+        let lane = Lane {
+            queue: queue.as_ptr().addr(),
+            order: Order::ByQueue,
+        };
+        let index = self.queue_index(lane.queue).unwrap_or_else(|| {
+            self.queues.push(UnmarkedQueue {
+                queue: queue.clone(),
+                context,
+                regions: SmallVec::new(),
+                last_launch: 0,
+            });
+            self.queues.len() - 1
+        });
+        for &Access { region, writes } in accesses {
+            let memory = self.memory(context, region.owner);
+            let is_listed =
+                (memory.history(region)).is_some_and(|it| it.lacks_event_on(lane.queue));
+            let new = Use {
+                lane,
+                writes,
+                event: None,
+            };
+            memory.record(region, new);
+            if !is_listed {
+                self.queues[index].regions.push(region);
             }
         }
-        found
+        self.clock += 1;
+        self.queues[index].last_launch = self.clock;
+        self.queues[index].regions.len() >= MAX_UNMARKED_REGIONS || self.queues.len() >= MAX_QUEUES
     }
 
-    /// Records a launch without an event, on an in-order queue.
-    pub fn add_unmarked(&mut self, queue: &CommandQueue, context: usize, access: Access) {
-        let (address, generation) = (queue.as_ptr().addr(), generation());
-        if self.renew(address, &access, generation) {
-            return;
-        }
-        if !self
-            .queues
-            .iter()
-            .any(|(known, _)| known.as_ptr() == queue.as_ptr())
-        {
-            self.queues.push((queue.clone(), context));
-        }
-        self.unmarked_added += 1;
-        self.add(Use {
-            access,
-            queue: address,
-            context,
-            end: End::Unmarked { generation },
-            superseded: false,
-        });
-    }
-
-    pub fn add(&mut self, new: Use) {
-        next_generation();
-        self.events_added += usize::from(matches!(new.end, End::Event(_)));
-        self.uses
-            .insert(self.first_of(new.access.region.owner), new);
-    }
-
-    /// Gives the queue's unmarked uses an event, by enqueuing one marker behind them.
+    /// Gives the queue's launches that have no event that of a new marker behind them.
     pub fn mark(&mut self, queue: usize) -> Result<()> {
-        let unmarked = |it: &&mut Use| it.queue == queue && matches!(it.end, End::Unmarked { .. });
-        let mut uses = self.uses.iter_mut().filter(unmarked).peekable();
-        let known = self
-            .queues
-            .iter()
-            .find(|(it, _)| it.as_ptr().addr() == queue);
-        let (Some(_), Some((queue, _))) = (uses.peek(), known) else {
+        let index = self.queue_index(queue);
+        let Some(index) = index.filter(|&index| !self.queues[index].regions.is_empty()) else {
             return Ok(());
         };
-        next_generation();
         let mut marker = Event::empty();
-        sys::context::marker(queue, Events::new(&[], &mut marker))?;
-        for it in uses {
-            it.end = End::Event(marker.clone());
-            self.events_added += 1;
+        sys::context::marker(&self.queues[index].queue, Events::new(&[], &mut marker))?;
+        self.events_added += self.queues[index].regions.len();
+        self.set_marker(index, Some(&marker));
+        sys::context::flush(&self.queues[index].queue)
+    }
+
+    /// Forgets the queue's launches that have no event, if all were recorded before this time.
+    /// The caller has seen a later command on that queue complete.
+    pub fn forget_unmarked(&mut self, queue: usize, before: u64) {
+        let index = self.queue_index(queue);
+        if let Some(index) = index.filter(|&index| self.queues[index].last_launch < before) {
+            self.set_marker(index, None);
         }
-        sys::context::flush(queue)
+    }
+
+    fn set_marker(&mut self, index: usize, marker: Option<&Event>) {
+        let queue = self.queues[index].queue.as_ptr().addr();
+        while let Some(region) = self.queues[index].regions.pop() {
+            if let Some(history) = self.history(region) {
+                history.mark(queue, marker);
+            }
+        }
     }
 
     /// Marks the queues of a context, or all, and gives them up. Drop them once the table is
     /// unlocked: releasing a queue may wait for its commands.
-    pub fn release_queues(&mut self, context: Option<usize>) -> Vec<(CommandQueue, usize)> {
-        let chosen = |it: &(CommandQueue, usize)| context.is_none_or(|context| context == it.1);
-        let queues = self.queues.iter().filter(|it| chosen(it));
-        for queue in queues.map(|it| it.0.as_ptr().addr()).collect::<Vec<_>>() {
-            if let Err(error) = self.mark(queue) {
+    pub fn release_queues(&mut self, context: Option<usize>) -> Vec<UnmarkedQueue> {
+        let is_chosen = |it: &UnmarkedQueue| context.is_none_or(|context| context == it.context);
+        for index in 0..self.queues.len() {
+            if is_chosen(&self.queues[index])
+                && let Err(error) = self.mark(self.queues[index].queue.as_ptr().addr())
+            {
                 log::error!("other queues cannot wait for this one's launches: {error}");
-                self.uses.retain(|it| it.queue != queue);
+                self.set_marker(index, None);
             }
         }
-        self.queues.extract_if(.., |it| chosen(it)).collect()
-    }
-
-    /// Whether unmarked uses have piled up. Asking starts the count again.
-    pub fn is_crowded(&mut self) -> bool {
-        let crowded = self.unmarked_added >= MAX_UNMARKED || self.queues.len() >= MAX_QUEUES;
-        if crowded {
-            self.unmarked_added = 0;
-        }
-        crowded
+        self.queues.extract_if(.., |it| is_chosen(it)).collect()
     }
 
     /// Whether enough events were added for a sweep to cost each of them little.
@@ -214,22 +315,13 @@ impl Table {
         self.events_added > self.events_left.max(16)
     }
 
-    pub fn swept(&mut self, events_left: usize) {
-        (self.events_added, self.events_left) = (0, events_left);
-    }
-
-    /// The index of the use with this access and this event.
-    pub fn find(&self, access: &Access, event: &Event) -> Option<usize> {
-        let owner = access.region.owner;
-        self.indices(owner..owner + 1).find(|&index| {
-            let it = &self.uses[index];
-            it.access == *access && matches!(&it.end, End::Event(own) if own == event)
-        })
-    }
-
-    pub fn remove(&mut self, access: &Access, event: &Event) {
-        if let Some(index) = self.find(access, event) {
-            self.uses.remove(index);
-        }
+    /// Ends a sweep that has left so many events, and drops the records that are empty now.
+    pub fn end_sweep(&mut self, events_left: usize) {
+        let empty = self.memory.extract_if(|_, memory| memory.tidy());
+        self.spare.extend(empty.map(|(_, memory)| memory));
+        self.spare.truncate(SPARE_RECORDS);
+        // A sweep takes as long as the map has room.
+        (self.memory).shrink_to(4 * self.memory.len().max(SPARE_RECORDS));
+        (self.events_added, self.events_left) = (0, events_left + self.memory.len());
     }
 }
