@@ -272,7 +272,7 @@ fn pending(cl: &OpenCl, steps: usize, options: QueueOptions, kind: &str) -> Resu
         }
         let enqueued = start.elapsed();
         gate.set_complete()?;
-        first.flush().and(second.flush()).and(last.wait_for())?;
+        last.wait_for()?;
         for (read, result) in reads.into_iter().zip(&mut results) {
             *result = read.wait()?[0];
         }

@@ -8,7 +8,7 @@ use ocl::ffi::cl_mem;
 
 use super::context::{Interop, Mode};
 use super::shared::{Binding, Shared};
-use crate::context::ordering::{Access, Command, Region};
+use crate::context::ordering::{Access, Command, Recorded, Region};
 use crate::error::{Error, Result};
 use crate::sys::{self, context::Events};
 
@@ -55,7 +55,12 @@ impl Interop {
     fn enqueue(&self, objects: &[cl_mem], command: impl FnMut(Events) -> Result<()>) -> Result<()> {
         let write = |object: &cl_mem| Access::write(Region::whole(object.addr()));
         let writes: Vec<_> = objects.iter().map(write).collect();
-        Command::transfer(self.queue(), &writes).enqueue(Events::default(), false, command)
+        Command::transfer(self.queue(), &writes).enqueue(
+            &mut Recorded::default(),
+            Events::default(),
+            false,
+            command,
+        )
     }
 
     /// Keeps later commands behind earlier ones, unless the queue does that by itself.

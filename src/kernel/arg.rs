@@ -33,7 +33,8 @@ pub enum ArgKind {
 #[derive(Clone, Copy)]
 pub enum RawArg<'a> {
     Bytes(&'a [MaybeUninit<u8>]),
-    Memory(&'a Mem, Region),
+    /// A memory object and its bytes. A buffer also gives the address of its default queue.
+    Memory(&'a Mem, Region, Option<usize>),
     Sampler(&'a ocl::core::Sampler),
     /// A null pointer.
     Null,
@@ -46,19 +47,20 @@ pub enum RawArg<'a> {
 impl<'a> RawArg<'a> {
     #[inline]
     pub(crate) fn buffer<T: OclPrm>(buffer: &'a Buffer<T>) -> Self {
-        Self::Memory(buffer, Region::of_buffer(buffer))
+        let queue = buffer.default_queue().map(|queue| queue.as_ptr().addr());
+        Self::Memory(buffer, Region::of_buffer(buffer), queue)
     }
 
     #[inline]
     fn memory(memory: &'a Mem) -> Self {
-        Self::Memory(memory, Region::of(memory))
+        Self::Memory(memory, Region::of(memory), None)
     }
 }
 
 /// A [`RawArg`] that keeps its bytes or its object alive.
 pub(super) enum OwnedArg {
     Bytes(Vec<MaybeUninit<u8>>),
-    Memory(Mem, Region),
+    Memory(Mem, Region, Option<usize>),
     Sampler(ocl::core::Sampler),
     Null,
     Local(usize),
@@ -69,7 +71,7 @@ impl OwnedArg {
     pub fn new(raw: RawArg) -> Self {
         match raw {
             RawArg::Bytes(bytes) => Self::Bytes(bytes.into()),
-            RawArg::Memory(memory, region) => Self::Memory(memory.clone(), region),
+            RawArg::Memory(memory, region, queue) => Self::Memory(memory.clone(), region, queue),
             RawArg::Sampler(sampler) => Self::Sampler(sampler.clone()),
             RawArg::Null => Self::Null,
             RawArg::Local(size) => Self::Local(size),
@@ -81,7 +83,7 @@ impl OwnedArg {
     pub fn raw(&self) -> RawArg<'_> {
         match self {
             Self::Bytes(bytes) => RawArg::Bytes(bytes),
-            Self::Memory(memory, region) => RawArg::Memory(memory, *region),
+            Self::Memory(memory, region, queue) => RawArg::Memory(memory, *region, *queue),
             Self::Sampler(sampler) => RawArg::Sampler(sampler),
             Self::Null => RawArg::Null,
             Self::Local(size) => RawArg::Local(*size),
@@ -175,7 +177,7 @@ args! {
     <T> Local<T> => Local<T>, ArgKind::Local(RustType::of::<T>()), |v| RawArg::Local(v.0);
     <T> &Image<T> => &'a Image<T>, ArgKind::Image, |v| RawArg::memory(v);
     <T> &mut Image<T> => &'a mut Image<T>, ArgKind::Image, |v| RawArg::memory(v);
-    <T> &Pipe<T> => &'a Pipe<T>, ArgKind::Pipe(RustType::of::<T>()), |v| RawArg::Memory(&v.0, Region::whole(v.0.as_ptr().addr()));
+    <T> &Pipe<T> => &'a Pipe<T>, ArgKind::Pipe(RustType::of::<T>()), |v| RawArg::Memory(&v.0, Region::whole(v.0.as_ptr().addr()), None);
     <> LocalBytes => LocalBytes, ArgKind::LocalBytes, |v| RawArg::Local(v.0);
     <> &Sampler => &'a Sampler, ArgKind::Sampler, |v| RawArg::Sampler(v);
     <> &Mem => &'a Mem, ArgKind::Memory, |v| RawArg::memory(v);

@@ -8,10 +8,10 @@ use ocl::core::{Kernel, Program};
 
 use super::arg::RawArg;
 use super::limits::Limits;
-use crate::context::ordering::{Access, Region, Registration};
+use crate::context::ordering::Registration;
 use crate::device::Device;
 use crate::error::{Error, Result};
-use crate::signature::{Kind, Signature};
+use crate::signature::Signature;
 use crate::sys;
 
 /// What all clones of a kernel share.
@@ -24,7 +24,7 @@ pub(super) struct KernelInfo {
     /// Intel's CPU runtime makes no more kernels of a program once it has been released. There
     /// is none here if that had happened before the kernel came to us.
     program: Option<Program>,
-    registration: Registration,
+    pub registration: Registration,
 }
 
 impl KernelInfo {
@@ -85,43 +85,6 @@ impl KernelInfo {
         Ok(&others[known.unwrap_or(others.len() - 1)])
     }
 
-    /// Lists the memory that a launch uses. It may write all that is not declared constant.
-    ///
-    /// An argument from another context is an error. Drivers accept it and lose the result, or crash.
-    #[inline(always)]
-    pub fn list_accesses(
-        &self,
-        args: &[RawArg],
-        svm_pointers: &[usize],
-        accesses: &mut Vec<Access>,
-    ) -> Result<()> {
-        accesses.clear();
-        for (index, (&arg, param)) in args.iter().zip(&self.signature.params).enumerate() {
-            let (region, context) = match arg {
-                RawArg::Memory(it, region) => (Some(region), Some(sys::memory::context(it)?)),
-                RawArg::Svm(pointer, context) => (Some(Region::whole(pointer.addr())), context),
-                RawArg::Sampler(it) => (None, Some(sys::memory::sampler_context(it)?)),
-                RawArg::Bytes(_) | RawArg::Null | RawArg::Local(_) => continue,
-            };
-            if context.is_some_and(|context| context != self.registration.context()) {
-                return Err(self.of_another_context(index));
-            }
-            let writes = !param.read_only && param.kind != Kind::Constant;
-            accesses.extend(region.map(|region| Access { region, writes }));
-        }
-        accesses.extend((svm_pointers.iter()).map(|&it| Access::write(Region::whole(it))));
-        Ok(())
-    }
-
-    #[cold]
-    fn of_another_context(&self, index: usize) -> Error {
-        Error::Invalid(format!(
-            "argument {index} of kernel `{}` belongs to another context: make the kernel and its \
-             arguments with the same `OpenCl`, or with clones of it",
-            self.signature.name
-        ))
-    }
-
     /// # Safety
     /// The arguments must be of the types that the kernel takes, and the pointers to live SVM.
     #[inline(always)]
@@ -143,7 +106,7 @@ impl KernelInfo {
                 let set_handle = |it: *mut c_void| set(size_of_val(&it), from_ref(&it).cast());
                 match arg {
                     RawArg::Bytes(bytes) => set(bytes.len(), bytes.as_ptr().cast()),
-                    RawArg::Memory(memory, _) => set_handle(memory.as_ptr()),
+                    RawArg::Memory(memory, ..) => set_handle(memory.as_ptr()),
                     RawArg::Null => set_handle(null_mut()),
                     RawArg::Sampler(sampler) => set_handle(sampler.as_ptr()),
                     RawArg::Svm(pointer, _) => sys::kernel::set_svm_arg(kernel, index, pointer),

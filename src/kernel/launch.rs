@@ -120,7 +120,7 @@ impl<'a, A: Args> Launch<'a, A> {
             other_limits,
             checked,
             seen,
-            accesses,
+            footprint,
             ..
         } = self.kernel;
         let types = A::types(&args);
@@ -145,11 +145,12 @@ impl<'a, A: Args> Launch<'a, A> {
             return Command::launch(queue, &[])
                 .enqueue_watched(events, &mut |events| sys::context::marker(queue, events));
         };
-        info.list_accesses(args, svm_pointers, accesses)?;
+        footprint.set(info, args, svm_pointers)?;
         // SAFETY: the caller vouches for the arguments.
         unsafe { info.set_args(core, args, svm_pointers) }?;
         let is_new = seen.insert(&limits.device, &sizes);
-        let launched = Command::launch(queue, accesses).enqueue(events, is_new, |events| {
+        let command = Command::launch(queue, &footprint.accesses);
+        let launched = command.enqueue(&mut footprint.recorded, events, is_new, |events| {
             // SAFETY: the caller vouches for what the kernel does.
             unsafe { sys::kernel::enqueue(queue, core, &sizes, events) }
         });

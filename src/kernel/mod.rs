@@ -2,6 +2,7 @@
 
 mod arg;
 mod check;
+mod footprint;
 mod info;
 mod launch;
 mod limits;

@@ -7,12 +7,13 @@ use ocl::Queue;
 
 use super::arg::{Args, OwnedArg};
 use super::check::check;
+use super::footprint::Footprint;
 use super::info::KernelInfo;
 use super::limits::Limits;
 use super::range::Range;
 use super::seen::SeenSizes;
 use super::typed::Kernel;
-use crate::context::ordering::{Access, Command};
+use crate::context::ordering::{Access, Command, Recorded};
 use crate::device::Device;
 use crate::error::Result;
 use crate::sys::command_buffer::CommandBuffer;
@@ -30,6 +31,7 @@ pub struct Sequence {
     steps: Vec<Step>,
     /// The memory of all the steps, for the command buffer.
     accesses: Vec<Access>,
+    in_table: Recorded,
     /// Whether the steps' arguments are set, and any command buffer is recorded.
     ready: bool,
     out_of_order: bool,
@@ -43,7 +45,7 @@ struct Step {
     svm_pointers: Vec<usize>,
     sizes: Sizes,
     args: Vec<OwnedArg>,
-    accesses: Vec<Access>,
+    footprint: Footprint,
     seen: SeenSizes,
 }
 
@@ -55,6 +57,7 @@ impl Sequence {
             queue: queue.clone(),
             steps: Vec::new(),
             accesses: Vec::new(),
+            in_table: Recorded::default(),
             ready: false,
             out_of_order: false,
         }
@@ -71,6 +74,7 @@ impl Sequence {
             core,
             info,
             svm_pointers,
+            mut footprint,
             ..
         } = kernel.try_clone()?;
         if A::TYPES.is_none() {
@@ -78,12 +82,12 @@ impl Sequence {
         }
         let limits = info.limits_on(&core, &self.queue, &mut Vec::new())?.clone();
         let args = A::raw(&mut args);
-        let (args, mut accesses) = (args.as_ref(), Vec::new());
+        let args = args.as_ref();
         let Some(sizes) = limits.admit(&range.into(), args)? else {
             return Ok(());
         };
-        info.list_accesses(args, &svm_pointers, &mut accesses)?;
-        for access in &accesses {
+        footprint.set(&info, args, &svm_pointers)?;
+        for access in &footprint.accesses {
             if !self.accesses.contains(access) {
                 self.accesses.push(*access);
             }
@@ -95,7 +99,7 @@ impl Sequence {
             svm_pointers,
             sizes,
             args: args.iter().copied().map(OwnedArg::new).collect(),
-            accesses,
+            footprint,
             seen: SeenSizes::new(),
         });
         self.ready = false;
@@ -117,7 +121,7 @@ impl Sequence {
             let first = &mut self.steps[0];
             let watched = first.seen.insert(&first.limits.device, &first.sizes);
             let command = Command::launch(queue, &self.accesses);
-            return command.enqueue(Events::default(), watched, |events| {
+            return command.enqueue(&mut self.in_table, Events::default(), watched, |events| {
                 // SAFETY: the caller vouches for what the kernels do.
                 unsafe { recorded.enqueue(events) }
             });
@@ -126,19 +130,24 @@ impl Sequence {
             kernel,
             limits,
             sizes,
-            accesses,
+            footprint,
             seen,
             ..
         } in &mut self.steps
         {
             let (command, watched) = (
-                Command::launch(queue, accesses),
+                Command::launch(queue, &footprint.accesses),
                 seen.insert(&limits.device, sizes),
             );
-            let launched = command.enqueue(Events::default(), watched, |events| {
-                // SAFETY: the caller vouches for what the kernel does.
-                unsafe { sys::kernel::enqueue(queue, kernel, sizes, events) }
-            });
+            let launched = command.enqueue(
+                &mut footprint.recorded,
+                Events::default(),
+                watched,
+                |events| {
+                    // SAFETY: the caller vouches for what the kernel does.
+                    unsafe { sys::kernel::enqueue(queue, kernel, sizes, events) }
+                },
+            );
             launched.map_err(|error| limits.explain(error, sizes))?;
             if self.out_of_order {
                 sys::context::barrier(queue)?;

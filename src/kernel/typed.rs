@@ -8,10 +8,10 @@ use ocl::Queue;
 
 use super::arg::{ArgType, Args};
 use super::check::check;
+use super::footprint::Footprint;
 use super::info::KernelInfo;
 use super::limits::Limits;
 use super::seen::SeenSizes;
-use crate::context::ordering::Access;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::memory::{SvmKind, require_svm};
@@ -31,8 +31,7 @@ pub struct Kernel<A> {
     /// The types in the last [`ArgList`](crate::ArgList) that passed the check.
     pub(super) checked: Option<Vec<ArgType>>,
     pub(super) seen: SeenSizes,
-    /// The memory of the last launch. The list is kept so that the next need not allocate one.
-    pub(super) accesses: Vec<Access>,
+    pub(super) footprint: Footprint,
     takes: PhantomData<fn() -> A>,
 }
 
@@ -66,7 +65,7 @@ impl Program {
 impl<A: Args> Kernel<A> {
     fn new(core: ocl::core::Kernel, info: Arc<KernelInfo>) -> Self {
         Self {
-            accesses: Vec::with_capacity(info.signature.params.len()),
+            footprint: Footprint::new(&info),
             core,
             info,
             svm_pointers: Vec::new(),

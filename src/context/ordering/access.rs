@@ -1,5 +1,7 @@
 //! The memory that a command reads or writes.
 
+use std::hash::{Hash, Hasher};
+
 use ocl::core::Mem;
 use ocl::{Buffer, OclPrm};
 
@@ -9,7 +11,7 @@ use crate::sys;
 ///
 /// A command counts as using all of its object, even if it transfers only a part. OpenCL leaves
 /// the result undefined when two queues use one object at once and one of them writes.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Region {
     /// The handle of the object that owns the memory, or the address of SVM.
     pub(super) owner: usize,
@@ -59,10 +61,18 @@ impl Region {
 }
 
 /// What one command does with one region.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Access {
     pub region: Region,
     pub writes: bool,
+}
+
+impl Hash for Access {
+    /// One word is quicker to hash than four, and tells most accesses apart.
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_usize(self.region.owner.wrapping_add(self.region.start));
+    }
 }
 
 impl Access {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::access::Access;
 use super::history::{Lane, Order};
+use super::repeat::{Recorded, end_epoch};
 use super::settle::{EarlierList, POLL, WAIT, settle, sweep, take_failures};
 use super::table::{Claim, Table, table};
 use crate::error::{Error, Result};
@@ -40,20 +41,23 @@ impl<'a> Command<'a> {
     }
 
     /// Enqueues it. Unless it is `watched`, it gets an event only if the order needs one.
+    /// `recorded` is what earlier launches of the same kernel have left in the table.
     #[inline(always)]
     pub fn enqueue(
         self,
+        recorded: &mut Recorded,
         events: Events,
         watched: bool,
         mut call: impl FnMut(Events) -> Result<()>,
     ) -> Result<()> {
-        if !watched
-            && events.after.is_empty()
-            && let Some((claim, context)) = self.claim_if_queue_orders_it()?
-        {
-            call(events)?;
-            self.record_unmarked(claim, context);
-            return Ok(());
+        if !watched && events.after.is_empty() {
+            if let Some(_epoch) = recorded.repeat(self.queue.as_ptr().addr(), self.accesses) {
+                return call(events);
+            } else if let Some((claim, context)) = self.claim_if_queue_orders_it()? {
+                call(events)?;
+                self.record_unmarked(claim, context, recorded);
+                return Ok(());
+            }
         }
         self.enqueue_watched(events, &mut call)
     }
@@ -79,9 +83,11 @@ impl<'a> Command<'a> {
         Ok(is_ordered.then_some((claim, context)))
     }
 
-    fn record_unmarked(self, claim: Claim, context: usize) {
+    fn record_unmarked(self, claim: Claim, context: usize, recorded: &mut Recorded) {
         let mut table = claim.finish();
-        if table.record_unmarked(context, self.queue, self.accesses) {
+        let is_crowded = table.record_unmarked(context, self.queue, self.accesses);
+        recorded.add(self.queue.as_ptr().addr(), self.accesses);
+        if is_crowded {
             let _queues = table.release_queues(None);
             drop(table);
             sweep(None, None);
@@ -164,6 +170,7 @@ impl<'a> Command<'a> {
     ) -> Result<(Event, u64)> {
         let mut wait_list = unfinished(after, context)?;
         let (claim, mut locked) = Claim::take(lane.queue, self.accesses);
+        end_epoch(lane.queue);
         let mut earlier = self.predecessors(&mut locked, context, lane)?;
         drop(locked);
         earlier.settle(POLL);

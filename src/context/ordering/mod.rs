@@ -13,6 +13,7 @@ mod access;
 mod command;
 mod history;
 mod memory;
+mod repeat;
 mod settle;
 mod table;
 
@@ -27,6 +28,7 @@ use crate::error::Result;
 use crate::sys;
 pub(crate) use access::{Access, Region};
 pub(crate) use command::Command;
+pub(crate) use repeat::Recorded;
 pub(crate) use settle::failures;
 use settle::{POLL, Status, WAIT, settle, sweep};
 use table::table;

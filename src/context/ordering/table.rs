@@ -11,6 +11,7 @@ use smallvec::SmallVec;
 use super::access::{Access, Region};
 use super::history::{History, Lane, Order, Use};
 use super::memory::Memory;
+use super::repeat::end_epoch;
 use crate::error::Result;
 use crate::sync::lock;
 use crate::sys::{self, context::Events};
@@ -180,22 +181,22 @@ impl Table {
 
     /// Forgets the commands on an object that has been freed.
     pub fn forget(&mut self, owner: usize) {
-        self.memory.remove(&owner);
+        if self.memory.remove(&owner).is_some() {
+            (self.queues.iter()).for_each(|it| end_epoch(it.queue.as_ptr().addr()));
+        }
     }
 
     #[inline]
     fn memory(&mut self, context: usize, owner: usize) -> &mut Memory {
-        let memory = self.memory.entry(owner).or_insert_with(|| {
+        // The address may have been that of an object in another context, which has been freed.
+        if (self.memory.get(&owner)).is_some_and(|it| it.context != context) {
+            self.forget(owner);
+        }
+        self.memory.entry(owner).or_insert_with(|| {
             let mut spare = self.spare.pop().unwrap_or_else(Memory::new);
             spare.context = context;
             spare
-        });
-        // The address was that of an object in another context, which has been freed.
-        if memory.context != context {
-            *memory = Memory::new();
-            memory.context = context;
-        }
-        memory
+        })
     }
 
     /// Records a command that has an event.
@@ -270,6 +271,7 @@ impl Table {
         let Some(index) = index.filter(|&index| !self.queues[index].regions.is_empty()) else {
             return Ok(());
         };
+        end_epoch(queue);
         let mut marker = Event::empty();
         sys::context::marker(&self.queues[index].queue, Events::new(&[], &mut marker))?;
         self.events_added += self.queues[index].regions.len();
@@ -288,6 +290,7 @@ impl Table {
 
     fn set_marker(&mut self, index: usize, marker: Option<&Event>) {
         let queue = self.queues[index].queue.as_ptr().addr();
+        end_epoch(queue);
         while let Some(region) = self.queues[index].regions.pop() {
             if let Some(history) = self.history(region) {
                 history.mark(queue, marker);
