@@ -109,12 +109,17 @@ pub mod internal {
     #[cfg(feature = "cli")]
     pub use crate::program::foreign;
     pub use crate::vendor::damaged_driver_files;
+
+    /// Whether the device's driver compiles a kernel only when that is made.
+    pub fn kernels_are_slow_to_make(device: &crate::Device) -> bool {
+        device.workarounds.kernels_are_slow_to_make.is_some()
+    }
 }
 
 /// What the crate's macros expand to.
 #[doc(hidden)]
 pub mod macro_support {
-    pub use crate::kernel::define_struct;
+    pub use crate::kernel::{StructField, define_struct};
     pub use include_dir;
 }
 

@@ -10,7 +10,7 @@ use crate::signature::{Kind, Param, Resolved, Signature};
 
 const MAGIC: &[u8; 8] = b"oclkit\0\n";
 /// The version that is written. Every earlier one is read.
-const VERSION: u32 = 2;
+const VERSION: u32 = 3;
 const HEADER: usize = 8 + 4 + 8 + 32;
 const MAX_LENGTH: u64 = 1 << 30;
 
@@ -34,6 +34,10 @@ pub(crate) struct Metadata {
     pub types_resolved: bool,
     /// What the layer of `oclkit run` must repeat to an application, in a format of its own.
     pub answers: String,
+    /// The compiler's shared libraries that the key does not cover. Older formats have none.
+    pub libraries: Vec<String>,
+    /// Whether it was read from an entry of format 1.
+    pub is_format_1: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -96,6 +100,8 @@ impl Writer {
         self.text(&metadata.defines);
         self.0.push(metadata.types_resolved.into());
         self.text(&metadata.answers);
+        self.count(metadata.libraries.len() as u64);
+        metadata.libraries.iter().for_each(|it| self.text(it));
     }
 
     fn param(&mut self, param: &Param) {
@@ -222,11 +228,11 @@ impl<R: Read> Reader<R> {
         (0..self.count()?).map(|_| item(self)).collect()
     }
 
-    /// A field that version 1 lacks.
-    fn since_2<T: Default>(&mut self, field: fn(&mut Self) -> Option<T>) -> Option<T> {
-        match self.version {
-            1 => Some(T::default()),
-            _ => field(self),
+    /// A field that came with this version of the format.
+    fn since<T: Default>(&mut self, version: u32, field: fn(&mut Self) -> Option<T>) -> Option<T> {
+        match self.version < version {
+            true => Some(T::default()),
+            false => field(self),
         }
     }
 
@@ -246,8 +252,8 @@ impl<R: Read> Reader<R> {
             kind: Kind::from_number(u8::from_le_bytes(self.array()?))?,
             type_name: self.text()?,
             name: self.text()?,
-            read_only: self.since_2(Self::flag)?,
-            resolved: self.since_2(Self::resolved)?,
+            read_only: self.since(2, Self::flag)?,
+            resolved: self.since(2, Self::resolved)?,
         })
     }
 
@@ -266,9 +272,11 @@ impl<R: Read> Reader<R> {
             device: self.text()?,
             log: self.text()?,
             kernels: self.list(Self::kernel)?,
-            defines: self.since_2(Self::text)?,
-            types_resolved: self.since_2(Self::flag)?,
-            answers: self.since_2(Self::text)?,
+            defines: self.since(2, Self::text)?,
+            types_resolved: self.since(2, Self::flag)?,
+            answers: self.since(2, Self::text)?,
+            libraries: self.since(3, |it| it.list(Self::text))?,
+            is_format_1: self.version == 1,
         };
         Some((key, metadata, self.count()?, self.count()?))
     }

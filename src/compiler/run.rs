@@ -125,6 +125,12 @@ fn signatures(program: &Program, device: &Device, job: &Job) -> Result<Vec<Signa
         _ => kernel_names(device, program)?,
     };
     names.sort();
+    if let Some(read) = (device.workarounds.kernels_are_slow_to_make).filter(|_| !names.is_empty())
+    {
+        let mut signatures = read(&sys::program::binary(program, device.handle)?);
+        signatures.sort_by(|a, b| a.name.cmp(&b.name));
+        return Ok(signatures);
+    }
     let signature = |name: String| match sys::kernel::new(program, &name) {
         Ok(kernel) => sys::kernel::signature(&kernel),
         // Intel's GPU driver and Apple's refuse a kernel that needs too much memory. That is

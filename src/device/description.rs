@@ -17,6 +17,8 @@ pub(super) enum Class {
     Accelerator,
     Cpu,
     Software,
+    /// It takes only binaries, as many FPGAs do.
+    WithoutCompiler,
 }
 
 /// What a driver says that its device is.

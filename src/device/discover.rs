@@ -1,6 +1,6 @@
 //! Asking the drivers what they have. A broken or empty one is passed over.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use ocl::core::{DeviceId, PlatformId};
@@ -16,16 +16,21 @@ use crate::vendor::{self, DeviceInfo, Driver, Settings};
 pub(super) struct Platform {
     handle: PlatformId,
     pub name: String,
+    version: String,
     pub driver: &'static Driver,
 }
 
 impl Platform {
     fn new(handle: PlatformId) -> Result<Self> {
         let name = sys::platform_info(handle, ffi::CL_PLATFORM_NAME)?.text();
-        let driver = vendor::driver_of(&name);
+        let version = sys::platform_info(handle, ffi::CL_PLATFORM_VERSION)
+            .unwrap_or_default()
+            .text();
+        let driver = vendor::driver_of(&name, &version);
         Ok(Self {
             handle,
             name,
+            version,
             driver,
         })
     }
@@ -33,7 +38,9 @@ impl Platform {
     /// Lists the platforms without starting their devices.
     pub fn all() -> Vec<Self> {
         vendor::prepare();
-        let handles = sys::platforms().unwrap_or_default().into_iter();
+        // The loader lists a platform once for each `.icd` file that names its library.
+        let (handles, mut seen) = (sys::platforms().unwrap_or_default(), HashSet::new());
+        let handles = handles.into_iter().filter(|it| seen.insert(it.as_ptr()));
         handles.filter_map(|p| Self::new(p).ok()).collect()
     }
 
@@ -61,8 +68,6 @@ impl Platform {
         let extensions = text(ffi::CL_DEVICE_EXTENSIONS);
         let driver_version = text(ffi::CL_DRIVER_VERSION);
         let lanes = number(ffi::CL_DEVICE_NATIVE_VECTOR_WIDTH_FLOAT);
-        let platform_version = sys::platform_info(self.handle, ffi::CL_PLATFORM_VERSION)
-            .map_or(String::new(), |info| info.text());
         let major = driver_version.split('.').next();
         let info = DeviceInfo {
             name: &name,
@@ -72,7 +77,7 @@ impl Platform {
         };
         let toolchain = (self.driver.toolchain)(&info);
         let compiler = |name: &str| -> Arc<str> {
-            let platform = &self.name;
+            let (platform, platform_version) = (&self.name, &self.version);
             format!("{platform}\n{platform_version}\n{name}\n{version}\n{driver_version}\n{extensions}\n{lanes}").into()
         };
         let name_in_key = (self.driver.name_in_key)(&name);
@@ -107,7 +112,10 @@ impl Platform {
             device_type,
             handle,
         };
-        device.class = rank::class(&device, number(ffi::CL_DEVICE_HOST_UNIFIED_MEMORY) != 0);
+        device.class = match number(ffi::CL_DEVICE_COMPILER_AVAILABLE) {
+            0 => Class::WithoutCompiler,
+            _ => rank::class(&device, number(ffi::CL_DEVICE_HOST_UNIFIED_MEMORY) != 0),
+        };
         device.gflops = rank::gflops(&device, number(ffi::CL_DEVICE_MAX_CLOCK_FREQUENCY), lanes);
         (device.uuid, device.pci) = (uuid(&device), pci(&device));
         device.id = id(&device);

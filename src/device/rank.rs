@@ -98,6 +98,7 @@ fn summary(device: &Device) -> String {
         Class::Accelerator => "accelerator",
         Class::Cpu => "CPU",
         Class::Software if device.device_type == DeviceType::Custom => "fixed-function device",
+        Class::WithoutCompiler => "device without a compiler",
         Class::Software => "software rasteriser or simulator",
     };
     let gibibytes = device.memory as f64 / f64::from(1 << 30);

@@ -7,11 +7,29 @@ use super::info::KernelInfo;
 use super::types::{Number, RustType};
 use crate::error::{Error, Result};
 use crate::memory::{SvmKind, require_svm};
-use crate::signature::{Kind, Param};
+use crate::signature::{Kind, Param, Signature};
 use crate::sys;
 
+/// Checks the types against what the kernel takes on each of its program's devices.
 pub(super) fn check(kernel: &Kernel, info: &KernelInfo, types: &[ArgType]) -> Result<()> {
-    let signature = &info.signature;
+    check_against(kernel, info, &info.signature, types)?;
+    for (device, signature) in &info.other_signatures {
+        let mut result = check_against(kernel, info, signature, types);
+        if let Err(Error::ArgumentType { explanation, .. }) = &mut result {
+            let cause = explanation.take().map(|it| format!(", {it}"));
+            *explanation = Some(format!("on {device}{}", cause.unwrap_or_default()));
+        }
+        result?;
+    }
+    Ok(())
+}
+
+fn check_against(
+    kernel: &Kernel,
+    info: &KernelInfo,
+    signature: &Signature,
+    types: &[ArgType],
+) -> Result<()> {
     if signature.params.len() != types.len() {
         return Err(Error::ArgumentCount {
             kernel: signature.name.clone(),
@@ -21,7 +39,7 @@ pub(super) fn check(kernel: &Kernel, info: &KernelInfo, types: &[ArgType]) -> Re
     }
     for (index, (param, describe)) in signature.params.iter().zip(types).enumerate() {
         let ((kind, rust_name), declared) = (describe(), Declared::new(param, info.is_spirv));
-        if !declared.takes(kind) || !driver_takes_size(kernel, index as u32, &declared, kind) {
+        if !declared.takes(kind) || !driver_takes_size(kernel, info, index, &declared, kind) {
             return Err(Error::ArgumentType {
                 kernel: signature.name.clone(),
                 index,
@@ -95,6 +113,13 @@ impl<'a> Declared<'a> {
     }
 
     fn can_point_to(&self, item: RustType) -> bool {
+        // Vectors of three lie as far apart as vectors of four, so packed triples do not fit.
+        if let Some(own @ Number { width: 3, .. }) = self.number {
+            return match item.number {
+                Some(given) => self.same_scalar(own, given) && matches!(given.width, 3 | 4),
+                None => item.size.is_multiple_of(own.size()),
+            };
+        }
         // Bytes are raw storage for any type that the source defines.
         if item.size == 1 && Number::parse(self.name).is_none() {
             return true;
@@ -131,13 +156,36 @@ impl<'a> Declared<'a> {
 
     /// What the two names do not show: what a typedef stands for, or the sizes and a likely cause.
     fn explain(&self, given: ArgKind) -> Option<String> {
-        let given = match (given, self.kind) {
-            (ArgKind::Value(it), Kind::Value)
-            | (ArgKind::Pipe(it), Kind::Pipe)
-            | (ArgKind::Local(it), Kind::Local) => it,
-            (ArgKind::Pointer(it) | ArgKind::HostPointer(it), Kind::Global | Kind::Constant) => it,
-            _ => return None,
+        match (given, self.kind) {
+            (ArgKind::Value(it), Kind::Value) | (ArgKind::Pipe(it), Kind::Pipe) => self.compare(it),
+            (ArgKind::Local(item), Kind::Local) => self.explain_item(item, "a `LocalBytes`"),
+            (ArgKind::Pointer(item), Kind::Global | Kind::Constant) => self.explain_item(
+                item,
+                "the buffer's `as_core()`, which is a `&ocl::core::Mem`",
+            ),
+            (ArgKind::HostPointer(item), Kind::Global | Kind::Constant) => self.compare(item),
+            _ => None,
+        }
+    }
+
+    /// Explains a pointer's wrong item type. `untyped` is the argument that suits any such pointer.
+    fn explain_item(&self, item: RustType, untyped: &str) -> Option<String> {
+        let cause = match self.number {
+            Some(own @ Number { width: 3, scalar }) => {
+                let rust = scalar[..1].to_uppercase() + &scalar[1..];
+                format!(
+                    "a `{own}` takes the room of four numbers. Use items of `{rust}3` or `{rust}4`, \
+                     or keep packed triples and read them from a `{scalar}*` with `vload3`"
+                )
+            }
+            None if self.name == "bool" => "a `bool` is one byte here, so use items of `u8`".into(),
+            Some(own) if item.size == 1 => format!("bytes are not taken for a `{own}`"),
+            _ => return self.compare(item),
         };
+        Some(format!("{cause}. To skip the check, pass {untyped}"))
+    }
+
+    fn compare(&self, given: RustType) -> Option<String> {
         let (name, rust_size) = (self.name, given.size);
         let (size, align) = match (self.number, given.number) {
             (Some(own), Some(given))
@@ -168,15 +216,25 @@ impl<'a> Declared<'a> {
 }
 
 /// Where the compiler has not told a value's size, some drivers check it when it is set.
-fn driver_takes_size(kernel: &Kernel, index: u32, declared: &Declared, given: ArgKind) -> bool {
+fn driver_takes_size(
+    kernel: &Kernel,
+    info: &KernelInfo,
+    index: usize,
+    declared: &Declared,
+    given: ArgKind,
+) -> bool {
     let is_unknown =
         declared.kind == Kind::Value && declared.number.is_none() && declared.layout.is_none();
     let (true, ArgKind::Value(RustType { size, .. })) = (is_unknown, given) else {
         return true;
     };
+    // Other threads may have handles to the kernel itself, so a copy is tried.
+    let Ok(copy) = info.sibling(kernel) else {
+        return true;
+    };
     let zeros = vec![0u128; size.div_ceil(16).max(1)];
     // SAFETY: there are `size` bytes, and as a handle they are null.
-    unsafe { sys::kernel::set_arg(kernel, index, size, zeros.as_ptr().cast()) }.is_ok()
+    unsafe { sys::kernel::set_arg(&copy, index as u32, size, zeros.as_ptr().cast()) }.is_ok()
 }
 
 /// `&ocl::standard::Buffer<f32>` as `&Buffer<f32>`.

@@ -17,6 +17,8 @@ use crate::sys;
 /// What all clones of a kernel share.
 pub(super) struct KernelInfo {
     pub signature: Signature,
+    /// What it takes on the program's other devices, where that is different.
+    pub other_signatures: Vec<(Device, Signature)>,
     pub is_spirv: bool,
     /// The default queue, and the limits on its device.
     pub queue: Queue,
@@ -37,6 +39,7 @@ impl KernelInfo {
         Ok(Self {
             limits: Limits::new(kernel, &signature.name, device)?,
             signature,
+            other_signatures: Vec::new(),
             is_spirv: false,
             queue: queue.clone(),
             program: sys::kernel::program(kernel).ok(),

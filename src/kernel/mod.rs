@@ -2,6 +2,7 @@
 
 mod arg;
 mod check;
+mod declaration;
 mod footprint;
 mod info;
 mod launch;
@@ -18,10 +19,11 @@ pub use crate::sys::kernel::WorkGroup;
 pub use arg::{Arg, Args, Local, LocalBytes};
 #[cfg(feature = "pyramid")]
 pub(crate) use arg::{ArgKind, RawArg};
+pub use declaration::{StructField, define_struct};
 pub use launch::Launch;
 pub use list::ArgList;
 pub use range::{Dims, Range};
 pub use sequence::Sequence;
-pub use structs::{Aligned, Field, define_struct};
+pub use structs::{Aligned, Field};
 pub use typed::Kernel;
 pub use types::Value;

@@ -15,6 +15,10 @@ use super::types::RustType;
 /// `Clone`, `Copy`, `Debug`, `PartialEq`, a `Default` of zeros, and a function `declaration()`
 /// that returns its OpenCL C, with that of the structs in it.
 ///
+/// The declaration has the device's compiler check every field's offset and size. A build fails
+/// with an error that names the field if one differs, if its name is a keyword of OpenCL C, or if
+/// two different structs have one name.
+///
 /// ```
 /// use oclkit::{Aligned, BufferExt, OpenCl, ocl::Buffer, ocl::prm::Float3};
 ///
@@ -58,7 +62,7 @@ macro_rules! cl_struct {
             #[allow(dead_code)]
             pub fn declaration() -> ::std::string::String {
                 let mut header = ::std::string::String::new();
-                <Self as $crate::Field>::define(&mut header);
+                <Self as $crate::Field>::define(&mut header, "");
                 header
             }
         }
@@ -69,8 +73,17 @@ macro_rules! cl_struct {
             }
         }
 
-        // SAFETY: every field is plain numbers, and `repr(C)` places them as OpenCL C does.
+        // SAFETY: every field is plain numbers, and its declaration does not compile unless
+        // OpenCL C places them as `repr(C)` does.
         unsafe impl $crate::Field for $name {
+            const ALIGN_IN_C: usize = {
+                let mut most = 1;
+                $(if <$type as $crate::Field>::ALIGN_IN_C > most {
+                    most = <$type as $crate::Field>::ALIGN_IN_C;
+                })+
+                most
+            };
+
             fn zero() -> Self {
                 ::std::default::Default::default()
             }
@@ -79,14 +92,13 @@ macro_rules! cl_struct {
                 ::std::format!("{} {field}", ::std::stringify!($name))
             }
 
-            fn define(header: &mut ::std::string::String) {
-                $(<$type as $crate::Field>::define(header);)+
-                let fields = [$(
-                    <$type as $crate::Field>::declare(::std::stringify!($field).trim_start_matches("r#"))
-                ),+];
-                let ends = [$(::std::mem::offset_of!(Self, $field) + ::std::mem::size_of::<$type>()),+];
-                let padding = ::std::mem::size_of::<Self>() - ends[ends.len() - 1];
-                $crate::macro_support::define_struct(header, ::std::stringify!($name), &fields, padding);
+            fn define(header: &mut ::std::string::String, holder: &str) {
+                let fields = [$($crate::macro_support::StructField::of::<$type>(
+                    ::std::stringify!($field),
+                    ::std::mem::offset_of!(Self, $field),
+                )),+];
+                let (name, size) = (::std::stringify!($name), ::std::mem::size_of::<Self>());
+                $crate::macro_support::define_struct(header, name, size, &fields, holder);
             }
         }
 
@@ -96,43 +108,32 @@ macro_rules! cl_struct {
     )+};
 }
 
-/// Adds a struct's definition to a header that lacks it.
-///
-/// The `padding` at its end is spelled out, because rusticl 22.3 leaves it out of a struct's size.
-pub fn define_struct(header: &mut String, name: &str, fields: &[String], padding: usize) {
-    let guard = format!("OCLKIT_STRUCT_{name}\n");
-    if !header.contains(&guard) {
-        let mut fields = fields.join(";\n    ");
-        if padding > 0 {
-            fields += &format!(";\n    uchar oclkit_padding[{padding}]");
-        }
-        *header += &format!(
-            "#ifndef {guard}#define {guard}typedef struct {name} {{\n    {fields};\n}} {name};\n#endif\n"
-        );
-    }
-}
-
 /// A type that can be a field in [`cl_struct!`](crate::cl_struct).
 ///
 /// # Safety
-/// Any bytes must be a valid value, and its size and alignment must be those of its OpenCL C type.
+/// Any bytes must be a valid value, and its size must be that of its OpenCL C type.
 #[diagnostic::on_unimplemented(
     message = "`{Self}` cannot be a field of a struct that kernels use",
     note = "use a number of a fixed size, an array, another `cl_struct!`, or for a vector `Aligned<Float4>` and the like"
 )]
 pub unsafe trait Field: Copy + Debug + PartialEq + Send + Sync + 'static {
+    /// Its alignment in OpenCL C, which knows nothing of a `repr(align)`.
+    #[doc(hidden)]
+    const ALIGN_IN_C: usize = size_of::<Self>();
     #[doc(hidden)]
     fn zero() -> Self;
     /// The declaration of a field of this type, such as `float4 position`.
     #[doc(hidden)]
     fn declare(field: &str) -> String;
-    /// Adds the definitions that such a field needs to a header.
+    /// Adds the definitions that such a field needs to a header. `holder` names the field.
     #[doc(hidden)]
-    fn define(_header: &mut String) {}
+    fn define(_header: &mut String, _holder: &str) {}
 }
 
 // SAFETY: both languages lay an array's items end to end.
 unsafe impl<T: Field, const N: usize> Field for [T; N] {
+    const ALIGN_IN_C: usize = T::ALIGN_IN_C;
+
     fn zero() -> Self {
         [T::zero(); N]
     }
@@ -141,8 +142,8 @@ unsafe impl<T: Field, const N: usize> Field for [T; N] {
         T::declare(&format!("{field}[{N}]"))
     }
 
-    fn define(header: &mut String) {
-        T::define(header);
+    fn define(header: &mut String, holder: &str) {
+        T::define(header, holder);
     }
 }
 

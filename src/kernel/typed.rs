@@ -36,14 +36,23 @@ pub struct Kernel<A> {
 }
 
 impl Program {
-    /// The kernel of this name, if it takes the tuple `A`.
+    /// The kernel of this name, if it takes the tuple `A` on each of the program's devices.
     ///
     /// It launches on the queue of the program's first device, unless told otherwise.
     pub fn kernel<A: Args>(&self, name: &str) -> Result<Kernel<A>> {
-        let signature = self.signature(name)?;
+        let mut signatures = self.signatures(name)?;
+        let (_, signature) = signatures.remove(0);
+        signatures.retain(|(_, other)| *other != signature);
         let (device, queue) = self.home()?;
         let core = self.create_kernel(name)?;
         let mut info = KernelInfo::new(&core, signature, device, queue)?;
+        // A launch counts as writing what the kernel may write on any device.
+        for (_, other) in &signatures {
+            for (param, other) in info.signature.params.iter_mut().zip(&other.params) {
+                param.read_only &= other.read_only;
+            }
+        }
+        info.other_signatures = signatures;
         info.is_spirv = self.is_spirv();
         Kernel::checked(core, info)
     }

@@ -135,25 +135,33 @@ impl Program {
         kernel.create(self.as_ocl()?)
     }
 
-    /// What a kernel takes, under its name in the source.
-    pub(crate) fn signature(&self, name: &str) -> Result<Signature> {
-        let (kernel, mut builds) = (self.find(name)?, self.builds());
-        let (cl, request, metadata) = (&self.0.cl, &self.0.requests[0], &mut builds[0].metadata);
-        let index = (metadata.kernels.iter())
-            .position(|signature| signature.name == kernel.in_driver)
-            .ok_or_else(|| self.no_kernel(name))?;
-        if !metadata.types_resolved && types::has_questions(&metadata.kernels[index]) {
-            obtain::resolve_types(cl, request, metadata, Place::ANYWHERE);
-            obtain::update(cl, request, metadata);
+    /// What a kernel takes on each device that has it, under its name in the source. The list
+    /// is never empty.
+    pub(crate) fn signatures(&self, name: &str) -> Result<Vec<(Device, Signature)>> {
+        let (kernel, cl, mut found) = (self.find(name)?, &self.0.cl, Vec::new());
+        for (request, build) in self.0.requests.iter().zip(self.builds().iter_mut()) {
+            let metadata = &mut build.metadata;
+            let Some(index) = (metadata.kernels.iter()).position(|it| it.name == kernel.in_driver)
+            else {
+                continue;
+            };
+            if !metadata.types_resolved && types::has_questions(&metadata.kernels[index]) {
+                obtain::resolve_types(cl, request, metadata, Place::ANYWHERE);
+                obtain::update(cl, request, metadata);
+            }
+            let (name, params) = (
+                kernel.in_source.clone(),
+                metadata.kernels[index].params.clone(),
+            );
+            found.push((request.device.clone(), Signature { name, params }));
         }
-        let mut params = metadata.kernels[index].params.clone();
-        drop(builds);
         // None are stored for a kernel that the driver refused then, and it may take it now.
-        if params.is_empty() {
-            params = sys::kernel::signature(&self.create_kernel(name)?)?.params;
+        for (_, signature) in found.iter_mut().filter(|(_, it)| it.params.is_empty()) {
+            signature.params = sys::kernel::signature(&self.create_kernel(name)?)?.params;
         }
-        let name = kernel.in_source.clone();
-        Ok(Signature { name, params })
+        (!found.is_empty())
+            .then_some(found)
+            .ok_or_else(|| self.no_kernel(name))
     }
 
     /// Whether it was built from SPIR-V, whose integers have no sign.

@@ -63,8 +63,13 @@ impl Program {
         add_sources(request, "", &mut dump);
 
         let mut limits = Vec::new();
+        let would_abort =
+            (request.device.workarounds.aborts_on_global_variables).is_some_and(|has| {
+                sys::program::binary(program, request.device.handle)
+                    .is_ok_and(|binary| has(&binary))
+            });
         for name in self.0.kernels.iter().map(|name| &name.in_driver) {
-            if dump.kernel(name).is_some() {
+            if dump.kernel(name).is_some() && !would_abort {
                 let kernel = sys::kernel::new(program, name);
                 let group = kernel.and_then(|k| sys::kernel::work_group(&k, request.device.handle));
                 limits.extend(dump.or_note(group).map(|group| (name, group)));
@@ -113,12 +118,7 @@ impl Program {
     /// The program's binaries, with the native form if the driver has one.
     fn artifacts(&self, request: &Request, program: &ocl::Program) -> Result<Artifacts> {
         let (cl, device) = (&self.0.cl, &request.device);
-        let stored = request
-            .key
-            .as_ref()
-            .ok()
-            .and_then(|key| cl.cache().get(key));
-        let binaries = match stored {
+        let binaries = match obtain::entry(cl, request) {
             Some(entry) => entry.binaries,
             None => {
                 let mut names = self.0.kernels.iter().map(|name| &name.in_driver);

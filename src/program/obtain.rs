@@ -63,7 +63,8 @@ impl Place<'static> {
 /// The build if the cache has it, with only the entry's index read.
 pub(super) fn look_up(cl: &OpenCl, request: &Request) -> Option<Build> {
     let index = cl.cache().peek(request.key.as_ref().ok()?)?;
-    is_enough(cl, request, index.has_native()).then(|| Build::hit(index.metadata, Code::Stored))
+    (request.accepts(&index.metadata) && is_enough(cl, request, index.has_native()))
+        .then(|| Build::hit(index.metadata, Code::Stored))
 }
 
 /// The build with its code read or compiled.
@@ -91,9 +92,15 @@ pub(super) fn claim<'a>(cl: &'a OpenCl, request: &Request) -> Result<Claim<'a>, 
 }
 
 fn read(cl: &OpenCl, request: &Request) -> Option<Build> {
-    let Entry { metadata, binaries } = cl.cache().get(request.key.as_ref().ok()?)?;
+    let Entry { metadata, binaries } = entry(cl, request)?;
     is_enough(cl, request, binaries.native.is_some())
         .then(|| Build::hit(metadata, Code::Binaries(binaries)))
+}
+
+/// The request's whole entry, if the cache has one that is not stale.
+pub(super) fn entry(cl: &OpenCl, request: &Request) -> Option<Entry> {
+    let entry = cl.cache().get(request.key.as_ref().ok()?)?;
+    request.accepts(&entry.metadata).then_some(entry)
 }
 
 /// Whether an entry will do. One without the native form will, if none could be stored.
@@ -125,8 +132,8 @@ fn compile_and_store(
         log: compiled.log,
         kernels: compiled.kernels,
         defines: request.unit.iter().map(|u| u.describe_defines()).collect(),
-        types_resolved: false,
-        answers: String::new(),
+        libraries: request.device.settings.shared_libraries().into(),
+        ..Metadata::default()
     };
     // Otherwise it is put off until a typed kernel needs it.
     if will_store() {
@@ -196,13 +203,14 @@ pub(super) fn run(
     Ok((Some(program), artifacts))
 }
 
-/// Asks the compiler about the kernels' argument types. What it does not tell stays unchecked.
+/// Asks the compiler about the kernels' argument types. What it refuses to tell stays unchecked.
+/// If it crashes, hangs or is cancelled, the next typed kernel asks again.
 pub(super) fn resolve_types(cl: &OpenCl, request: &Request, metadata: &mut Metadata, place: Place) {
     let (mut stages, interrupted) = (Vec::new(), Cell::new(false));
-    let compile = |job| match run(cl, request, job, place) {
+    let compile = |job| match (!interrupted.get()).then(|| run(cl, request, job, place))? {
         Ok((_, artifacts)) => Some(artifacts.kernels),
         Err(failure) => {
-            interrupted.set(matches!(failure, Failure::Cancelled));
+            interrupted.set(!matches!(failure, Failure::Rejected { .. }));
             None
         }
     };
@@ -222,7 +230,7 @@ pub(super) fn resolve_types(cl: &OpenCl, request: &Request, metadata: &mut Metad
 /// Replaces the metadata of an entry, if it is still there and can be written.
 pub(super) fn update(cl: &OpenCl, request: &Request, metadata: &Metadata) -> Option<()> {
     let claim = claim(cl, request).ok()?;
-    let entry = cl.cache().get(request.key.as_ref().ok()?)?;
+    let entry = entry(cl, request)?;
     store(request, &Ok(claim), metadata, &Ok(entry.binaries)).ok()
 }
 

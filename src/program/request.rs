@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use super::description::{Description, Precompiled};
 use super::status::CacheStatus;
-use crate::cache::{Key, KeyInputs};
+use crate::cache::{Key, KeyInputs, Metadata};
 use crate::compiler::{self, ARG_INFO, Failure, Input, Job, LinkedJob, Output, Target};
 use crate::context::OpenCl;
 use crate::device::Device;
 use crate::error::{Diagnostic, Error, Result};
 use crate::hash::{self, Digest};
-use crate::source::{Options, Stage, Unit};
+use crate::source::{Options, Stage, Unit, layout_checks};
 
 #[derive(Clone)]
 pub(super) struct Request {
@@ -63,7 +63,8 @@ impl Request {
         let opaque =
             (options.opaque(&device.settings.variables())).or_else(|| link_options.opaque(&[]));
         let has_source = !description.sources.roots.is_empty();
-        let unit = has_source.then(|| Unit::new(sources, opaque)).transpose()?;
+        let former_sources = layout_checks::remove(&sources);
+        let unit = (has_source.then(|| Unit::new(sources, opaque.clone()))).transpose()?;
 
         let (mut flags, mut link_flags) = (options.flags, link_options.flags);
         flags.extend(link_flags.extract_if(.., |flag| flag == "-w" || flag == "-Werror"));
@@ -83,12 +84,20 @@ impl Request {
             linked,
         };
         request.repeat_options_for_linker();
-        let key_for = |compiler| request.make_key(compiler, settings.as_ref()?);
-        let former = (device.former_compiler.as_deref()).and_then(|former| key_for(former).ok());
-        request.key = match former.filter(|key| cl.cache().peek(key).is_some()) {
-            Some(stored) => Ok(stored),
-            None => key_for(&device.compiler),
+        let key_for =
+            |unit: Option<&Unit>, compiler| request.make_key(unit, compiler, settings.as_ref()?);
+        let is_stored = |key: &Key| cl.cache().peek(key).is_some();
+        // Earlier releases gave some programs other keys, and their entries must still hit.
+        let unit = request.unit.as_deref();
+        let key = key_for(unit, &device.compiler);
+        let of_0_1 =
+            (device.former_compiler.as_deref()).and_then(|former| key_for(unit, former).ok());
+        let of_0_2 = || {
+            let sources = former_sources.filter(|_| key.as_ref().is_ok_and(|it| !is_stored(it)))?;
+            key_for(Some(&Unit::new(sources, opaque).ok()?), &device.compiler).ok()
         };
+        let stored = (of_0_1.filter(is_stored)).or_else(|| of_0_2().filter(is_stored));
+        request.key = stored.map_or(key, Ok);
         request.native = description.native
             && request.key.is_ok()
             && target == Target::Executable
@@ -124,8 +133,13 @@ impl Request {
             || only_links && (self.linked.iter()).all(|l| l.request.is_compiled_with(option))
     }
 
-    fn make_key(&self, compiler: &str, settings: &[String]) -> Result<Key, String> {
-        let source = match (&self.unit, &self.precompiled) {
+    fn make_key(
+        &self,
+        unit: Option<&Unit>,
+        compiler: &str,
+        settings: &[String],
+    ) -> Result<Key, String> {
+        let source = match (unit, &self.precompiled) {
             (Some(unit), _) => unit.digest.clone()?,
             (_, Input::Spirv { module, constants }) => spirv_digest(module, constants),
             (_, Input::None) => [0; 32],
@@ -146,6 +160,13 @@ impl Request {
             source,
         };
         Ok(inputs.key())
+    }
+
+    /// Whether an entry that has this request's key is free of what the key cannot show.
+    pub fn accepts(&self, entry: &Metadata) -> bool {
+        // Release 0.1 did not check that the declared files were all that the compiler had read.
+        !(entry.is_format_1 && self.reads_files())
+            && self.device.settings.match_libraries(&entry.libraries)
     }
 
     /// The options for `clBuildProgram`.

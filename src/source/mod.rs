@@ -16,6 +16,7 @@ mod depends;
 mod expand;
 mod has_include;
 mod input;
+pub(crate) mod layout_checks;
 mod lex;
 mod load;
 mod log;

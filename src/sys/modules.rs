@@ -1,8 +1,12 @@
 //! The shared libraries that this process has loaded.
 
+use std::collections::BTreeSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use findshlibs::{Avma, IterationControl, Segment, SharedLibrary, TargetSharedLibrary};
+use object::read::elf::{Dyn, FileHeader};
+use object::{NativeEndian, ReadCache, elf};
 use ocl::core::PlatformId;
 
 /// A loaded library.
@@ -54,4 +58,43 @@ pub(crate) fn named(names: &[&str]) -> Option<Module> {
         std::mem::forget(names.iter().find_map(load)?);
         find(has_name)
     })
+}
+
+/// The sorted identities of the loaded libraries that these depend on, directly or through each
+/// other, and whose file names start with one of the `prefixes`.
+///
+/// Another driver in the process may have another version of the same library, so it is each
+/// file's own list of dependencies that decides.
+pub(crate) fn dependencies(mut pending: Vec<Module>, prefixes: &[&str]) -> Vec<String> {
+    let mut identities = BTreeSet::new();
+    while let Some(module) = pending.pop() {
+        let mut names = needed(&module.path).unwrap_or_default();
+        names.retain(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)));
+        let loaded = |name: &String| find(|it| Path::new(it.name()).ends_with(name));
+        let found = names.iter().filter_map(loaded);
+        pending.extend(found.filter(|it| identities.insert(it.identity.clone())));
+    }
+    identities.into_iter().collect()
+}
+
+/// The names of the libraries that an ELF file asks for. Only those parts of the file are read.
+fn needed(path: &Path) -> Option<Vec<String>> {
+    #[cfg(target_pointer_width = "64")]
+    type Header = elf::FileHeader64<NativeEndian>;
+    #[cfg(not(target_pointer_width = "64"))]
+    type Header = elf::FileHeader32<NativeEndian>;
+    let (file, endian) = (
+        &ReadCache::new(File::open(path).ok()?),
+        NativeEndian::default(),
+    );
+    let sections = Header::parse(file).ok()?.sections(endian, file).ok()?;
+    let (entries, link) = sections.dynamic(endian, file).ok()??;
+    let strings = sections.strings(endian, file, link).ok()?;
+    let needed = entries.iter().filter(|it| it.tag(endian) == elf::DT_NEEDED);
+    let names = needed.flat_map(|it| it.string(endian, strings));
+    Some(
+        names
+            .map(|name| String::from_utf8_lossy(name).into())
+            .collect(),
+    )
 }

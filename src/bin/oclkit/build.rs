@@ -163,6 +163,10 @@ impl Row {
 /// Loads the program, and says which of its kernels can never launch.
 fn warnings(cl: &OpenCl, program: &Program) -> Result<Vec<String>> {
     program.as_ocl()?;
+    // Asking would compile every kernel, also those that the application never uses.
+    if oclkit::internal::kernels_are_slow_to_make(cl.device()) {
+        return Ok(Vec::new());
+    }
     let warning = |kernel| {
         let reason = program.unlaunchable_reason(kernel, cl.device());
         reason.unwrap_or_else(|error| Some(format!("kernel `{kernel}` can never launch: {error}")))

@@ -1,12 +1,13 @@
 //! Loads and stores the result of a call: one entry for each device.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use ocl::core::Program;
 
 use super::call::{Call, Step, cache};
-use crate::cache::{Binaries, Claim, Key, Metadata};
+use crate::cache::{Binaries, Claim, Entry, Key, Metadata};
 use crate::compiler;
 use crate::device::Device;
 use crate::error::{Error, Result};
@@ -41,6 +42,12 @@ impl Call {
     pub fn load(&self) -> Option<Hit> {
         let (cache, keys) = (cache().ok()?, self.keys.as_ref().ok()?);
         let entries: Vec<_> = (keys.iter().map(|key| cache.get(key))).collect::<Option<_>>()?;
+        let is_own = |(device, entry): (&Arc<Device>, &Entry)| {
+            device.settings.match_libraries(&entry.metadata.libraries)
+        };
+        if !self.devices.iter().zip(&entries).all(is_own) {
+            return None;
+        }
         let load = |binaries: Option<Vec<&[u8]>>| {
             let loaded = self.load_binaries(&binaries?, &entries[0].metadata.kernels);
             (loaded.inspect_err(|error| log::warn!("the driver refused an entry: {error}"))).ok()
@@ -166,6 +173,7 @@ impl Call {
                 device: device.name.clone(),
                 kernels: kernels.clone(),
                 answers,
+                libraries: device.settings.shared_libraries().into(),
                 ..Metadata::default()
             };
             let key = self.key_for(device)?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, fs};
 
-use super::probe::{self, Offer};
+use super::probe::{self, DeviceInfo, Offer};
 use super::report::Report;
 
 const REPAIR: &str = "reinstall this driver, or remove it from the loader's list";
@@ -84,7 +84,7 @@ pub fn check(report: &mut Report, timeout: Duration) {
                         format!("driver {}", device.driver_version),
                     );
                 }
-                check_own_cache(report, &device.platform);
+                check_own_cache(report, &device);
             }
             match probe::ask("run", &device.id, library, timeout) {
                 Ok(()) => {
@@ -131,11 +131,15 @@ fn check_registry(report: &mut Report, timeout: Duration) {
 }
 
 /// Reports the damaged files in the cache that a driver keeps for itself.
-fn check_own_cache(report: &mut Report, platform: &str) {
-    for damaged in oclkit::internal::damaged_driver_files(platform) {
+fn check_own_cache(report: &mut Report, device: &DeviceInfo) {
+    for damaged in oclkit::internal::damaged_driver_files(&device.id) {
         let (file, folder) = (damaged.path.display(), damaged.folder.display());
         let finding = format!("{file}, in the driver's own cache, is damaged");
-        report.problem(platform, finding, &format!("remove the folder {folder}"));
+        report.problem(
+            &device.platform,
+            finding,
+            &format!("remove the folder {folder}"),
+        );
     }
 }
 
