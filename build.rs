@@ -75,8 +75,10 @@ fn compile_forwarders(library: &Path) -> io::Result<()> {
         .arg("-Cdebug-assertions=no")
         // Machine code alone, which every linker can read.
         .args(["-Clto=no", "-Clinker-plugin-lto=no", "-Cembed-bitcode=no"])
-        .arg("-o")
-        .arg(library)
+        // Any other output that the flags ask for, such as `--emit=asm`, goes beside it.
+        .arg(format!("--emit=link={}", library.display()))
+        .arg("--out-dir")
+        .arg(cargo("OUT_DIR"))
         .status()?;
     if !status.success() {
         println!("cargo::error=rustc could not compile the feature `dynamic` for this target");

@@ -33,6 +33,9 @@ mod profile;
 mod programs;
 
 #[cfg(layer)]
+mod extensions;
+
+#[cfg(layer)]
 mod start;
 
 #[cfg(layer)]

@@ -37,8 +37,12 @@ macro_rules! time {
     };
 }
 
+pub fn is_on() -> bool {
+    Profile::get().is_some()
+}
+
 pub fn install() {
-    if Profile::get().is_none() {
+    if !is_on() {
         return;
     }
     hook! {
@@ -48,6 +52,7 @@ pub fn install() {
         clGetEventProfilingInfo => event_times,
         clFinish => finish,
         clReleaseCommandQueue => release_queue,
+        clReleaseMemObject => release_memory,
     }
     time! {
         clEnqueueNDRangeKernel(kernel, dimensions, offset, global, local) of kernel;
@@ -141,6 +146,17 @@ unsafe fn release_queue(queue: Ptr) -> i32 {
     unsafe { next::clReleaseCommandQueue(queue) }
 }
 
+unsafe fn release_memory(memory: Ptr) -> i32 {
+    // SAFETY: the handle is the application's, and a size is as wide as a pointer.
+    unsafe {
+        let size = info::handles(ask!(clGetMemObjectInfo(memory, CL_MEM_SIZE))).pop();
+        if let Some((profile, size)) = Profile::get().zip(size) {
+            engine::run(|| profile.note_memory(size.addr()));
+        }
+        next::clReleaseMemObject(memory)
+    }
+}
+
 /// Tries to make a queue that records times, unless the application's does so anyway or lives on
 /// the device. Otherwise it makes the application's.
 fn create(
@@ -172,6 +188,18 @@ unsafe fn create_queue_with_properties(
     list: Ptr,
     code: *mut i32,
 ) -> Ptr {
+    // SAFETY: the arguments are the application's, or a list that ends in zero.
+    unsafe {
+        let with = |list| next::clCreateCommandQueueWithProperties(context, device, list, code);
+        create_queue_from_list(list, with)
+    }
+}
+
+/// Makes a queue by calling `with` on the application's list of properties, or on ours.
+///
+/// # Safety
+/// The list must be null, or pairs of a name and a value and then a zero.
+pub unsafe fn create_queue_from_list(list: Ptr, with: impl Fn(Ptr) -> Ptr) -> Ptr {
     let (start, mut asked) = (list.cast::<u64>(), Vec::new());
     // SAFETY: the list is null, or pairs of a name and a value and then a zero.
     unsafe {
@@ -188,9 +216,6 @@ unsafe fn create_queue_with_properties(
     ]
     .concat();
     asked.extend((!list.is_null()).then_some(0));
-    // SAFETY: the arguments are the application's, or a list that ends in zero.
-    let with =
-        |list| unsafe { next::clCreateCommandQueueWithProperties(context, device, list, code) };
     create(flags, &asked, || with(info::pass(&ours).1), || with(list))
 }
 

@@ -1,14 +1,14 @@
 //! Connects the layer to a loader, once in each process, and installs the hooks.
 
 use std::ffi::{CStr, CString, OsStr};
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::ptr::null_mut;
 use std::sync::Once;
 
 use crate::entry_points::Ptr;
-use crate::{devices, engine, profile, programs, table};
+use crate::{devices, engine, extensions, profile, programs, table};
 
 static STARTED: Once = Once::new();
 
@@ -59,12 +59,27 @@ unsafe fn start(find: &dyn Fn(&str) -> Ptr) {
         let _ =
             env_logger::Builder::from_env(env_logger::Env::new().filter_or("OCLKIT_LOG", "error"))
                 .format(|out, record| writeln!(out, "oclkit: {}", record.args()))
+                .target(env_logger::Target::Pipe(Box::new(StandardError)))
                 .try_init();
         engine::prepare();
         devices::install();
         profile::install();
         programs::install();
+        extensions::install();
     });
+}
+
+/// The application's standard error. If that is closed or full, a message must not end the process.
+struct StandardError;
+
+impl Write for StandardError {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        oclkit::internal::without_signals(|| io::stderr().write(bytes))
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// The name under which the library that holds this address was loaded.

@@ -28,7 +28,7 @@ pub fn sources(bytes: &[u8]) {
     let log = text();
     unit.diagnostics(&log);
     if unit.digest.is_ok() {
-        let stage = unit.stage().expect("sealed texts need no file");
+        let stage = unit.stage(&[]).expect("sealed texts need no file");
         assert!(stage.is_sealed());
         unit.fall_back(&stage.restore(&log));
     }

@@ -37,6 +37,7 @@
 mod hash;
 mod signature;
 mod sync;
+mod writing;
 
 mod error;
 
@@ -109,10 +110,16 @@ pub mod internal {
     #[cfg(feature = "cli")]
     pub use crate::program::foreign;
     pub use crate::vendor::damaged_driver_files;
+    pub use crate::writing::without_signals;
 
-    /// Whether the device's driver compiles a kernel only when that is made.
-    pub fn kernels_are_slow_to_make(device: &crate::Device) -> bool {
-        device.workarounds.kernels_are_slow_to_make.is_some()
+    /// Whether the device can build from source.
+    pub fn has_compiler(device: &crate::Device) -> bool {
+        device.has_compiler()
+    }
+
+    /// Whether it is quick and safe to make each of the program's kernels, only to ask about it.
+    pub fn may_inspect_kernels(program: &crate::Program, device: &crate::Device) -> bool {
+        program.may_inspect_kernels(device, program.kernel_names().len())
     }
 }
 

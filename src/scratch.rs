@@ -88,14 +88,17 @@ impl Scratch {
     }
 }
 
+/// Whether the path ends in a name that only a [`Scratch`] has.
+pub(crate) fn has_our_name(path: &Path) -> bool {
+    let name = path.file_name().and_then(|name| name.to_str());
+    let random = name.and_then(|name| name.strip_prefix(PREFIX));
+    random.is_some_and(|letters| letters.len() == RANDOM_LETTERS)
+}
+
 /// Removes the scratch folders in `parent` whose processes are dead.
 pub(crate) fn sweep(parent: &Path) {
     for entry in parent.read_dir().into_iter().flatten().flatten() {
-        let name = entry.file_name();
-        let random = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
-        if random.is_some_and(|letters| letters.len() == RANDOM_LETTERS)
-            && entry.file_type().is_ok_and(|kind| kind.is_dir())
-        {
+        if has_our_name(&entry.path()) && entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             let _ = remove_unless_locked(&entry.path());
         }
     }

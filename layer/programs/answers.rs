@@ -4,6 +4,7 @@
 use std::collections::BTreeMap;
 use std::ptr::null_mut;
 
+use oclkit::internal::foreign::Call;
 use oclkit::ocl::ffi::*;
 use serde::{Deserialize, Serialize};
 
@@ -44,7 +45,8 @@ const OF_ARGUMENT: [u32; 5] = [
 pub struct Answers {
     pub build: BTreeMap<u32, Answer>,
     pub program: BTreeMap<u32, Answer>,
-    /// In the order of `clCreateKernelsInProgram`.
+    /// In the order of `clCreateKernelsInProgram`. There are none where kernels are slow to make,
+    /// and the shadow's kernels then answer for themselves.
     pub kernels: Vec<KernelAnswers>,
     /// Whether the call's callback came on another thread.
     pub calls_back_later: bool,
@@ -66,7 +68,7 @@ impl Answers {
     /// The program must be live.
     pub unsafe fn of(
         program: Ptr,
-        is_executable: bool,
+        call: &Call,
         of_build: impl Fn(u32) -> Answer,
         calls_back_later: bool,
     ) -> Option<Self> {
@@ -76,27 +78,16 @@ impl Answers {
             kernels: Vec::new(),
             calls_back_later,
         };
-        if !is_executable {
+        if !call.makes_executable() {
             return Some(answers);
         }
-        // SAFETY: the program is live, and the list has room for its kernels.
+        // SAFETY: the caller vouches for the program.
         unsafe {
             let count = info::handles(ask!(clGetProgramInfo(program, CL_PROGRAM_NUM_KERNELS)));
-            let mut kernels: Vec<Ptr> =
-                vec![null_mut(); count.first().filter(|n| !n.is_null())?.addr()];
-            let (count, list) = (kernels.len() as u32, kernels.as_mut_ptr().cast());
-            info::check(next::clCreateKernelsInProgram(
-                program,
-                count,
-                list,
-                null_mut(),
-            ))
-            .ok()?;
-            let each: Vec<_> = kernels.iter().map(|&it| KernelAnswers::of(it)).collect();
-            for kernel in kernels {
-                next::clReleaseKernel(kernel);
+            let count = count.first().filter(|n| !n.is_null())?.addr();
+            if !call.kernels_are_slow_to_make() {
+                answers.kernels = KernelAnswers::of_all(program, count)?;
             }
-            answers.kernels = each.into_iter().collect::<Option<_>>()?;
             answers.program =
                 (OF_PROGRAM.map(|it| (it, ask!(clGetProgramInfo(program, it))))).into();
         }
@@ -117,6 +108,27 @@ impl Answers {
 }
 
 impl KernelAnswers {
+    /// Asks about each kernel of a live program that has `count` of them.
+    unsafe fn of_all(program: Ptr, count: usize) -> Option<Vec<Self>> {
+        let mut kernels: Vec<Ptr> = vec![null_mut(); count];
+        let (room, list) = (count as u32, kernels.as_mut_ptr().cast());
+        // SAFETY: the list has that much room, and each kernel is live until it is released here.
+        unsafe {
+            info::check(next::clCreateKernelsInProgram(
+                program,
+                room,
+                list,
+                null_mut(),
+            ))
+            .ok()?;
+            let each = kernels.iter().map(|&it| Self::of(it)).collect();
+            for kernel in kernels {
+                next::clReleaseKernel(kernel);
+            }
+            each
+        }
+    }
+
     unsafe fn of(kernel: Ptr) -> Option<Self> {
         // SAFETY: the caller vouches for the kernel.
         unsafe {

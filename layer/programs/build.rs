@@ -107,16 +107,21 @@ unsafe fn translate(
     let Some(known) = registry::program(program) else {
         return Ended::new(program, driver(program, arguments));
     };
-    let (earlier, attached) = (known.outcome, registry::a_kernel_of(program));
-    // SAFETY: the program is live, as it is in the registry, and so are its context and kernel.
+    let (earlier, has_kernel) = (known.outcome, registry::has_kernel(program));
+    // SAFETY: the program is live, as it is in the registry, and so is its context.
     unsafe {
         if let Some(code) =
             (earlier.as_ref()).and_then(|it| refusal_of_linked(it, arguments, driver))
         {
             return Ended::new(program, code);
         }
+        let with_kernel = earlier.as_ref().filter(|_| has_kernel);
+        if let Some(refusal) = with_kernel.and_then(|it| refusal_of_shadow(it, arguments)) {
+            return Ended { program, ..refusal };
+        }
         let context = info::handles(ask!(clGetProgramInfo(program, CL_PROGRAM_CONTEXT))).pop();
         let devices = info::handles(ask!(clGetProgramInfo(program, CL_PROGRAM_DEVICES)));
+        let device_count = devices.len();
         let call = (context.zip(headers)).and_then(|(context, headers)| {
             arguments.call(context, devices, step, known.code, headers)
         });
@@ -126,7 +131,12 @@ unsafe fn translate(
             before.all(|device| call.devices().contains(&device))
         });
         let found = match &call {
-            Some(call) if replaces_earlier && attached.is_none() => cached::look_up(call),
+            // A later build for the other devices would have to make this one first.
+            Some(call) if call.reads_files() && call.devices().len() < device_count => {
+                log::info!("{step:?} is not cached: it includes files, and leaves out a device");
+                Found::Uncached
+            }
+            Some(call) if replaces_earlier && !has_kernel => cached::look_up(call),
             _ => Found::Uncached,
         };
         if let Found::Hit(outcome) = found {
@@ -135,12 +145,13 @@ unsafe fn translate(
             return ended;
         }
 
-        // The driver may refuse the call, for a kernel that is attached or a wrong argument. It
-        // then keeps the earlier result, so it must have that, and a kernel of it.
+        // The driver keeps the earlier result if it refuses the call, and for any other device.
         if let Some(earlier) = &earlier {
             cached::catch_up(program, earlier);
         }
-        let witness = attached.and_then(|kernel| twin(kernel, program));
+        let is_two_steps = call.as_ref().is_some_and(|it| it.builds_in_two_steps());
+        let is_half_built = is_two_steps && matches!(found, Found::Miss(_));
+        registry::update(program, |known| known.is_half_built = is_half_built);
         let on_program = |arguments| (program, driver(program, arguments));
         let (ended, outcome) = match (call, found) {
             (Some(call), Found::Miss(claims)) => {
@@ -152,15 +163,13 @@ unsafe fn translate(
             ),
             (None, _) => (Ended::new(program, driver(program, arguments)), None),
         };
-        if let Some(witness) = witness {
-            next::clReleaseKernel(witness);
-        }
         if let CL_SUCCESS | CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE = ended.code {
             registry::set_outcome(program, outcome);
             if !replaces_earlier {
                 registry::update(program, |known| known.code = Code::Other);
             }
         }
+        registry::update(program, |known| known.is_half_built = false);
         ended
     }
 }
@@ -177,14 +186,20 @@ unsafe fn refusal_of_linked(
     info::check(driver(linked.handle(), arguments.without_callback())).err()
 }
 
-/// Makes a kernel of the same name in this program.
-unsafe fn twin(kernel: Ptr, program: Ptr) -> Option<Ptr> {
-    // SAFETY: the caller vouches for both, and the name ends in NUL.
-    unsafe {
-        let name = ask!(clGetKernelInfo(kernel, CL_KERNEL_FUNCTION_NAME)).ok()?;
-        let twin = next::clCreateKernel(program, info::pass(&name).1, null_mut());
-        (!twin.is_null()).then_some(twin)
-    }
+/// How the driver refuses to build a program that has a kernel, if it does. Our kernels belong to
+/// the shadow, so that is the program to ask about. Its options stay, in case the driver agrees.
+unsafe fn refusal_of_shadow(earlier: &Outcome, arguments: Arguments) -> Option<Ended> {
+    let shadow = earlier.shadow.as_ref()?.handle();
+    let options = driver::c_string(&earlier.call.options);
+    // SAFETY: the shadow is live, the options end in NUL, and the rest is the application's.
+    let ended = unsafe {
+        arguments.run(&earlier.call, |it| {
+            let options = options.as_ptr() as Ptr;
+            let code = next::clBuildProgram(shadow, 0, null_mut(), options, it.notify, it.data);
+            (shadow, code)
+        })
+    };
+    (ended.code == CL_INVALID_OPERATION).then_some(ended)
 }
 
 /// Has the driver make the call, and stores the result.

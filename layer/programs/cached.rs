@@ -90,7 +90,7 @@ pub unsafe fn store(
             CL_PROGRAM_BUILD_LOG | CL_PROGRAM_BUILD_OPTIONS => outcome.ask(program, device, what),
             _ => ask!(clGetProgramBuildInfo(built, device, what)),
         };
-        Answers::of(built, call.makes_executable(), of_build, calls_back_later)
+        Answers::of(built, call, of_build, calls_back_later)
     };
     engine::run(|| {
         // SAFETY: the program is live.
@@ -121,12 +121,20 @@ fn has_spirv(call: &Call) -> bool {
     matches!(call.code, Code::Spirv { .. }) || call.inputs().iter().any(|input| has_spirv(input))
 }
 
-/// Makes the call that a hit has skipped, so that the driver can answer for the program.
+/// Makes the call that a hit has skipped, so that the driver can answer for the program. If its
+/// files have changed since, the shadow and the stored answers go on standing for it.
 pub unsafe fn catch_up(program: Ptr, outcome: &Outcome) {
-    let can_repeat = outcome.was_skipped() && outcome.call.step != Step::Link;
+    let call = &outcome.call;
+    if !outcome.was_skipped() || call.step == Step::Link || !call.is_unchanged() {
+        return;
+    }
+    let salt = call.salt();
+    let options = salt.clone().unwrap_or_default() + &call.options;
     // SAFETY: the caller vouches for the program.
-    if can_repeat && unsafe { driver::repeat(&outcome.call, program, "") } == CL_SUCCESS {
-        registry::set_outcome(program, Some(Outcome::of_driver(outcome.call.clone())));
+    if unsafe { driver::repeat(call, program, &options) } == CL_SUCCESS && call.is_unchanged() {
+        let mut outcome = Outcome::of_driver(call.clone());
+        outcome.salt = salt;
+        registry::set_outcome(program, Some(outcome));
     }
 }
 

@@ -79,12 +79,9 @@ pub unsafe fn from_source(context: Ptr, text: &[u8]) -> Option<Owned> {
     }
 }
 
-/// Builds or compiles the program as the call asked, with a `prefix` to its options.
-pub unsafe fn repeat(call: &Call, program: Ptr, prefix: &str) -> i32 {
-    let (devices, options) = (
-        call.devices(),
-        c_string(&format!("{prefix}{}", call.options)),
-    );
+/// Builds or compiles the program as the call asked, but with these options.
+pub unsafe fn repeat(call: &Call, program: Ptr, options: &str) -> i32 {
+    let (devices, options) = (call.devices(), c_string(options));
     let ((count, devices), options) = (info::pass(&devices), options.as_ptr() as Ptr);
     let none = null_mut();
     if call.step == Step::Build {
@@ -122,8 +119,29 @@ pub unsafe fn link(call: &Call, options: &str, inputs: &[Ptr]) -> Option<Owned> 
     linked.filter(|_| code == CL_SUCCESS)
 }
 
-/// Makes the call's result afresh, and all that goes into it.
+/// Makes the call's result afresh, and all that goes into it, with a `prefix` to the options.
+///
+/// A file may have been edited or removed since the call. The driver then gets our copy of it.
 pub unsafe fn remake(call: &Call, prefix: &str) -> Option<Owned> {
+    // SAFETY: the caller vouches for the context, and the program is new.
+    unsafe {
+        if !matches!(call.code, Code::Source(_)) {
+            return remake_as_asked(call, prefix);
+        }
+        let from_files = (call.is_unchanged()).then(|| remake_as_asked(call, prefix));
+        from_files
+            .flatten()
+            .filter(|_| call.is_unchanged())
+            .or_else(|| {
+                let (text, options) = call.as_one_text()?;
+                let program = from_source(call.context(), &text)?;
+                let code = repeat(call, program.handle(), &format!("{prefix}{options}"));
+                (code == CL_SUCCESS).then_some(program)
+            })
+    }
+}
+
+unsafe fn remake_as_asked(call: &Call, prefix: &str) -> Option<Owned> {
     // SAFETY: the context is live, and the code is what the application gave this driver.
     unsafe {
         let program = match &call.code {
@@ -146,7 +164,7 @@ pub unsafe fn remake(call: &Call, prefix: &str) -> Option<Owned> {
             }
             Code::Other => return None,
         };
-        let prefix = call.salt().unwrap_or_default() + prefix;
-        (repeat(call, program.handle(), &prefix) == CL_SUCCESS).then_some(program)
+        let options = call.salt().unwrap_or_default() + prefix + &call.options;
+        (repeat(call, program.handle(), &options) == CL_SUCCESS).then_some(program)
     }
 }

@@ -3,7 +3,8 @@
 //! The application always holds the program that the driver made from its source. On a miss the
 //! driver builds that program, and we store its binary with the driver's answers about it. On a
 //! hit it stays unbuilt: a *shadow*, loaded from the binary, supplies the kernels, and the stored
-//! answers are repeated. Whenever that will not do, the skipped call is made after all.
+//! answers are repeated. Whenever that will not do, the skipped call is made after all, but never
+//! from files that have changed since.
 
 // Each module imports only from those above it.
 mod answers;
@@ -25,7 +26,17 @@ mod kernels;
 mod link;
 mod query;
 
+use crate::entry_points::Ptr;
 use crate::table::hook;
+
+/// The program that has the code of the application's, and what keeps that alive.
+pub fn with_code(program: Ptr) -> (Ptr, impl Sized) {
+    let known = registry::program(program);
+    (
+        known.as_ref().map_or(program, |it| it.built(program)),
+        known,
+    )
+}
 
 pub fn install() {
     hook! {

@@ -75,7 +75,7 @@ impl Outcome {
         let build = || unsafe {
             // Without `-w` a driver might print its count of the warnings again.
             let program = driver::remake(&self.call, "-w ")?;
-            Answers::of(program.handle(), true, |_| Ok(Vec::new()), false)
+            Answers::of(program.handle(), &self.call, |_| Ok(Vec::new()), false)
         };
         self.plain.get_or_init(build).as_ref()
     }
@@ -85,7 +85,8 @@ impl Outcome {
     /// # Safety
     /// The program must be live.
     pub unsafe fn build_info(&self, program: Ptr, device: Ptr, what: u32) -> Option<Answer> {
-        let index = self.call.devices().iter().position(|&own| own == device)?;
+        // SAFETY: the caller vouches for the program, and the driver judges the device.
+        let index = unsafe { self.index_of(program, device) }?;
         if let Some(answers) = self.answers.get(index) {
             return answers.build.get(&what).cloned();
         }
@@ -103,6 +104,24 @@ impl Outcome {
         let text = unsafe { ask!(clGetProgramBuildInfo(program, device, what)) };
         // A driver may have trimmed the blank after it.
         Some(text.map(|text| without(without(text, salt), salt.trim_end())))
+    }
+
+    /// The device's place among the call's. Some drivers build for a device's sub-devices too, and
+    /// such a one has its parent's place.
+    ///
+    /// # Safety
+    /// The program must be live.
+    unsafe fn index_of(&self, program: Ptr, mut device: Ptr) -> Option<usize> {
+        let devices = self.call.devices();
+        while !devices.contains(&device) {
+            // SAFETY: a device for which the driver has built a live program is live.
+            unsafe {
+                driver::status(self.built(program), device).filter(|&it| it == CL_BUILD_SUCCESS)?;
+                let parent = info::handles(ask!(clGetDeviceInfo(device, CL_DEVICE_PARENT_DEVICE)));
+                device = *parent.first().filter(|parent| !parent.is_null())?;
+            }
+        }
+        devices.iter().position(|&own| own == device)
     }
 
     /// What the application gets from `clGetProgramBuildInfo`.

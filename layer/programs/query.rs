@@ -90,10 +90,17 @@ pub unsafe fn build(
     value: Ptr,
     size_ret: Ptr,
 ) -> i32 {
-    let outcome = registry::program(program).and_then(|known| known.outcome);
     // SAFETY: the arguments are the application's, and a program in the registry is live.
     unsafe {
-        match outcome.and_then(|outcome| outcome.build_info(program, device, what)) {
+        // Asking first waits for a compile that is under way, as the application's own call would.
+        let status = (what == CL_PROGRAM_BUILD_STATUS).then(|| driver::status(program, device));
+        let answer = registry::program(program).and_then(|known| {
+            if known.is_half_built && status == Some(Some(CL_BUILD_SUCCESS)) {
+                return Some(Ok(CL_BUILD_IN_PROGRESS.to_ne_bytes().into()));
+            }
+            known.outcome?.build_info(program, device, what)
+        });
+        match answer {
             Some(answer) => Reply::new(size, value, size_ret).repeat(&answer),
             None => next::clGetProgramBuildInfo(program, device, what, size, value, size_ret),
         }

@@ -26,6 +26,8 @@ pub struct Program {
     references: u32,
     /// Ours: one for each kernel, which may belong to the shadow, and each callback that is due.
     pub holds: u32,
+    /// A build in two steps is under way. The driver reports success after the first.
+    pub is_half_built: bool,
 }
 
 impl Program {
@@ -67,6 +69,7 @@ pub fn add(handle: Ptr, code: Code) {
             outcome: None,
             references: 1,
             holds: 0,
+            is_half_built: false,
         };
         let _replaced = registry().programs.insert(handle.addr(), program);
     }
@@ -82,12 +85,9 @@ pub fn set_outcome(handle: Ptr, outcome: Option<Outcome>) {
     update(handle, |it| std::mem::swap(&mut it.outcome, &mut outcome));
 }
 
-/// Any one of the kernels that are attached to a program.
-pub fn a_kernel_of(handle: Ptr) -> Option<Ptr> {
-    let registry = registry();
-    let mut kernels = registry.kernels.iter();
-    let found = kernels.find(|(_, kernel)| kernel.program == handle.addr());
-    found.map(|(&kernel, _)| kernel as Ptr)
+/// Whether the application holds a kernel of the program.
+pub fn has_kernel(handle: Ptr) -> bool {
+    (registry().kernels.values()).any(|kernel| kernel.program == handle.addr())
 }
 
 /// Takes a reference: ours if `is_hold`, else the application's.

@@ -54,7 +54,8 @@ pub(super) struct Lock {
 }
 
 impl Lock {
-    /// Returns `None` if the time runs out, or the file system has no locks.
+    /// Returns `None` if the time runs out, or the file system has no locks. It also does once the
+    /// holder has finished: either the entry is there, or the build fails and waiting gains nothing.
     pub fn take(folder: &Path, key: &Key, timeout: Duration) -> io::Result<Option<Self>> {
         let path = path(folder, key, LOCK);
         let mut options = File::options();
@@ -63,6 +64,7 @@ impl Lock {
         let start = Instant::now();
         loop {
             match file.try_lock() {
+                Ok(()) if is_removed(&file, &path) => return Ok(None),
                 Ok(()) => {
                     let _registration = cleanup::postpone().register(Resource::File(path.clone()));
                     return Ok(Some(Self {
@@ -82,6 +84,17 @@ impl Lock {
             }
         }
     }
+}
+
+#[cfg(unix)]
+fn is_removed(file: &File, _: &Path) -> bool {
+    use std::os::unix::fs::MetadataExt;
+    file.metadata().is_ok_and(|it| it.nlink() == 0)
+}
+
+#[cfg(not(unix))]
+fn is_removed(_: &File, path: &Path) -> bool {
+    !path.exists()
 }
 
 impl Drop for Lock {

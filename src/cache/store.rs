@@ -13,6 +13,7 @@ use super::key::Key;
 use super::settings::{Cache, CacheMode};
 use crate::cleanup::{self, Resource};
 use crate::scratch;
+use crate::writing::without_signals;
 
 /// How long to wait for a builder that is alive. It may be stopped, or hung in its driver.
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -82,7 +83,7 @@ impl Claim<'_> {
         let whole = path(self.folder, &self.key, ENTRY);
         // No sync: a file that a power cut tore fails its checksum, and is built again.
         let written = File::create_new(&part).and_then(|mut file| {
-            file.write_all(&bytes)?;
+            without_signals(|| file.write_all(&bytes))?;
             mark_used(&file);
             Ok(())
         });

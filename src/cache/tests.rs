@@ -187,6 +187,24 @@ fn a_version_2_cache_opens_whole() {
 }
 
 #[test]
+fn a_version_3_cache_opens_whole() {
+    let cache = cache("tests/data/cache-v3".as_ref(), u64::MAX);
+    let [found] = &cache.entries().unwrap()[..] else {
+        panic!("the folder holds one entry");
+    };
+    let key = Key::parse(found.path.file_stem().unwrap().to_str().unwrap()).unwrap();
+    let Entry { metadata, binaries } = files::open(cache.dir().unwrap(), &key, false)
+        .and_then(Index::with_binaries)
+        .unwrap();
+    assert_eq!(
+        metadata.kernels[0].to_string(),
+        "scale(global float* y, float a)"
+    );
+    assert_eq!((&*metadata.defines, metadata.libraries.len()), ("N=4", 3));
+    assert!(binaries.portable.starts_with(b"\x01\0\0\0"));
+}
+
+#[test]
 fn a_thousand_damaged_entries_are_refused_and_replaced() {
     let folder = tempfile::tempdir().unwrap();
     let (cache, mut random) = (cache(folder.path(), u64::MAX), Rng::with_seed(1));
@@ -349,4 +367,21 @@ fn two_hundred_kills_leave_no_torn_entry_no_held_lock_and_no_litter() {
         assert_eq!(files(folder.path()), 1 + usize::from(exists));
     }
     assert!(littered > 20, "only {littered} kills were in mid-write");
+}
+
+#[test]
+fn those_who_waited_for_a_build_that_failed_do_not_take_turns() {
+    let folder = tempfile::tempdir().unwrap();
+    let cache = cache(folder.path(), u64::MAX);
+    let (failing, (sender, claims)) = (cache.claim(&key(1)), std::sync::mpsc::channel());
+    std::thread::scope(|scope| {
+        for _ in 0..5 {
+            scope.spawn(|| sender.send(cache.claim(&key(1)).unwrap()));
+        }
+        std::thread::sleep(std::time::Duration::from_millis(500));
+        assert!(claims.try_recv().is_err());
+        drop(failing);
+        let next = |_| claims.recv_timeout(std::time::Duration::from_secs(20));
+        assert!([(); 5].map(next).iter().all(Result::is_ok));
+    });
 }

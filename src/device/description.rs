@@ -99,6 +99,10 @@ pub struct Device {
 }
 
 impl Device {
+    pub(crate) fn has_compiler(&self) -> bool {
+        self.class != Class::WithoutCompiler
+    }
+
     /// The device as `ocl` knows it.
     pub fn as_ocl(&self) -> ocl::Device {
         self.handle.into()

@@ -7,13 +7,14 @@ use crate::device::{Choice, Want};
 use DeviceType::{Accelerator, Cpu, Gpu};
 
 fn device(id: &str, name: &str, kind: DeviceType, unified: bool, units: u32) -> Device {
-    let driver = vendor::driver_of(match id.split('-').next().unwrap() {
+    let platform = match id.split('-').next().unwrap() {
         "nvidia" => "NVIDIA CUDA",
         "amd" => "AMD Accelerated Parallel Processing",
         "intel" => "Intel(R) OpenCL",
         "pocl" => "Portable Computing Language",
         other => other,
-    });
+    };
+    let driver = vendor::driver_of(platform, "");
     let (vendor, vendor_id) = match name.split(' ').next().unwrap() {
         "GeForce" => ("NVIDIA Corporation", 0x10DE),
         word if word == "Radeon" || word.starts_with("gfx") => {

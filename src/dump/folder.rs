@@ -14,6 +14,7 @@ use crate::error::{At, Result};
 use crate::hash::{self, Digest};
 use crate::scratch::{self, Scratch};
 use crate::sync::lock;
+use crate::writing::write_file;
 
 /// How long to wait for another process that is writing a dump in the same place.
 const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
@@ -52,9 +53,9 @@ impl Dump {
         let staged = scratch.path().join("dump");
         fs::create_dir_all(staged.join(KERNELS)).at(&folder)?;
         for (path, bytes) in &files {
-            fs::write(staged.join(path), bytes).at(&folder.join(path))?;
+            write_file(staged.join(path), bytes).at(&folder.join(path))?;
         }
-        fs::write(staged.join(CHECKSUMS), new.to_text()).at(&folder)?;
+        write_file(staged.join(CHECKSUMS), new.to_text()).at(&folder)?;
         match old {
             Some(old) => replace(&folder, &old, &staged, &new)?,
             None => fs::rename(&staged, &folder).at(&folder)?,
@@ -104,7 +105,7 @@ impl Dump {
 /// In between, the checksums cover both sets, so the next dump can clear up after a kill.
 fn replace(folder: &Path, old: &Checksums, staged: &Path, new: &Checksums) -> Result<()> {
     let both = staged.with_file_name(CHECKSUMS);
-    fs::write(&both, old.union(new).to_text()).at(folder)?;
+    write_file(&both, old.union(new).to_text()).at(folder)?;
     fs::create_dir_all(folder.join(KERNELS)).at(folder)?;
     fs::rename(&both, folder.join(CHECKSUMS)).at(folder)?;
 

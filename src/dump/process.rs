@@ -5,11 +5,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use crate::cleanup::{self, Resource};
 use crate::env;
-use crate::sync::lock;
+use crate::sync::{Stopwatch, lock};
 
 /// Where vendors install their tools without adding them to `PATH`.
 const VENDOR_FOLDERS: &[&str] = &["/usr/local/cuda/bin", "/opt/cuda/bin", "/opt/rocm/llvm/bin"];
@@ -77,12 +77,12 @@ pub(crate) fn run(
     let _registration = registry.register(Resource::Process(Arc::clone(&child)));
     drop(registry);
     // Polling, because a wait with a timeout would put a SIGCHLD handler in the user's process.
-    let start = Instant::now();
+    let mut stopwatch = Stopwatch::start();
     let status = loop {
         if let Some(status) = lock(&child).try_wait()? {
             break status;
         }
-        if start.elapsed() > timeout {
+        if stopwatch.read() > timeout {
             let mut child = lock(&child);
             child.kill()?;
             child.wait()?;

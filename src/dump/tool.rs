@@ -1,11 +1,12 @@
 //! The programs that decode binaries.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-use std::{fs, io};
 
 use super::process;
 use crate::scratch::Scratch;
+use crate::writing::write_file;
 
 /// A program that dumps need for some binaries.
 #[derive(Clone, Debug)]
@@ -108,7 +109,7 @@ impl Tool {
             let scratch = Scratch::new().map_err(|error| error.to_string())?;
             let folder = scratch.path();
             let attempt = || {
-                fs::write(folder.join(INPUT), input)?;
+                write_file(folder.join(INPUT), input)?;
                 let finished = process::run(&program, arguments, folder, TIMEOUT)?;
                 collect(finished.output()?, folder)
             };

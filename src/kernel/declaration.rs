@@ -117,18 +117,15 @@ fn checks(
             "_Static_assert({condition}, \"cl_struct!: in Rust, {claim}\");"
         );
     };
-    for StructField {
-        name: field,
-        offset,
-        size,
-        ..
-    } in fields
-    {
+    for field in fields {
+        let (field, offset, size) = (field.name, field.offset, field.size);
         assert(
-            format!(
-                "__builtin_offsetof({name}, {field}) == {offset} && sizeof((({name} *)0)->{field}) == {size}"
-            ),
-            format!("field `{field}` of `{name}` has {size} bytes at offset {offset}"),
+            format!("__builtin_offsetof({name}, {field}) == {offset}"),
+            format!("field `{field}` of `{name}` is at offset {offset}"),
+        );
+        assert(
+            format!("sizeof((({name} *)0)->{field}) == {size}"),
+            format!("field `{field}` of `{name}` has {size} bytes"),
         );
     }
     let last = fields[fields.len() - 1].name;

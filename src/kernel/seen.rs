@@ -60,3 +60,19 @@ impl SeenSizes {
         self.last.replace(shape) != Some(shape) && self.seen.insert(shape)
     }
 }
+
+#[cfg(test)]
+#[test]
+fn no_two_sizes_are_taken_for_one() {
+    let (cl, mut seen) = (crate::OpenCl::new().unwrap(), SeenSizes::new());
+    for length in 1..MAX_SIZES {
+        let sizes = Sizes {
+            dimensions: 1,
+            global: [length, 1, 1],
+            local: None,
+            offset: None,
+        };
+        assert!(seen.insert(cl.device(), &sizes), "{length}");
+        assert!(!seen.insert(cl.device(), &sizes), "{length}");
+    }
+}

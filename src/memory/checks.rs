@@ -7,10 +7,14 @@ use ocl::core::Mem;
 
 use crate::device::Device;
 use crate::error::{Error, Result};
+use crate::profile::Profile;
 use crate::sys;
 
-/// The size in bytes of `len` items, if the device can allocate that.
+/// The size in bytes of `len` items, if the device can allocate that. Call it before allocating.
 pub(super) fn allocation_size<T>(device: &Device, len: usize) -> Result<usize> {
+    if let Some(profile) = Profile::of_library() {
+        profile.note_memory(len.saturating_mul(size_of::<T>()));
+    }
     let (max, each) = (device.max_allocation, size_of::<T>());
     match len.checked_mul(each) {
         Some(0) => Err(Error::Invalid("OpenCL cannot allocate zero bytes".into())),

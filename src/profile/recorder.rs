@@ -13,9 +13,13 @@ use super::totals::{Kind, Span, Totals, now};
 use super::{event, table, trace};
 use crate::env;
 use crate::sync::lock;
+use crate::writing::without_signals;
 
 /// How many events gather before the ended ones are read. An event can keep memory alive.
 const BATCH: usize = 64;
+
+/// How much memory may be made or released before the ended events are read, however few they are.
+const BATCH_BYTES: usize = 16 << 20;
 
 /// The profile of this process.
 pub struct Profile {
@@ -31,6 +35,8 @@ struct State {
     pending: Vec<Pending>,
     /// How many were still pending when all were last looked at.
     left_over: usize,
+    /// The memory that has been made or released since [`BATCH_BYTES`] was last reached.
+    bytes: usize,
     /// How many builds are under way, and since when any has been.
     builds: usize,
     building_since: Option<Instant>,
@@ -64,12 +70,21 @@ impl Profile {
     }
 
     fn from_env() -> Option<Self> {
-        let value = env::path("OCLKIT_PROFILE").filter(|value| value.as_os_str() != "0")?;
         Some(Self {
+            trace: Self::setting()?.map(|file| std::path::absolute(&file).unwrap_or(file)),
             process: std::process::id(),
-            trace: (value.as_os_str() != "1").then(|| std::path::absolute(&value).unwrap_or(value)),
             state: Mutex::default(),
         })
+    }
+
+    /// What `OCLKIT_PROFILE` asks for: no profile, or one with or without a file for the trace.
+    pub fn setting() -> Option<Option<PathBuf>> {
+        let value = env::path("OCLKIT_PROFILE")?;
+        match value.as_os_str().to_ascii_lowercase().to_str() {
+            Some("0" | "off" | "false" | "no") => None,
+            Some("1" | "on" | "true" | "yes") => Some(None),
+            _ => Some(Some(value)),
+        }
     }
 
     /// Call this just before a command is enqueued, and give the result to [`Self::command`].
@@ -138,6 +153,18 @@ impl Profile {
     /// Reads and releases the events of commands that have ended, on one queue or on all.
     pub fn collect(&self, queue: Option<ffi::cl_command_queue>) {
         self.sweep(queue, usize::MAX);
+    }
+
+    /// Call this as memory is made or released. Our events may be all that keeps memory alive, so
+    /// they must not gather while a program goes through large buffers.
+    pub fn note_memory(&self, bytes: usize) {
+        let mut state = lock(&self.state);
+        state.bytes = state.bytes.saturating_add(bytes);
+        if state.bytes >= BATCH_BYTES {
+            state.bytes = 0;
+            drop(state);
+            self.collect(None);
+        }
     }
 
     /// Gives up once it has found so many commands still running.
@@ -251,7 +278,7 @@ fn report_at_exit() {
     }
     extern "C" fn report() {
         if let Some(profile) = Profile::get().filter(|own| own.process == std::process::id()) {
-            let _ = std::panic::catch_unwind(|| profile.report());
+            let _ = std::panic::catch_unwind(|| without_signals(|| profile.report()));
         }
     }
     static ONCE: Once = Once::new();

@@ -16,7 +16,7 @@ use crate::context::OpenCl;
 use crate::device::Device;
 use crate::error::{Error, Result};
 use crate::profile::Profile;
-use crate::source::{DefineValue, Root};
+use crate::source::{DefineValue, FolderKind, Root};
 
 impl OpenCl {
     /// Builds one file through the cache.
@@ -79,7 +79,7 @@ impl<C> ProgramBuilder<C> {
 
     /// Adds a folder to look for headers in, like `-I`.
     pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.description.sources.folders.push(folder.into());
+        (self.description.sources).add_folder(FolderKind::Plain, folder.into());
         self
     }
 

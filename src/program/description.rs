@@ -20,6 +20,8 @@ pub(super) struct Description {
     pub device_options: Vec<(Device, String)>,
     pub link_options: Vec<String>,
     pub native: bool,
+    /// It describes an application's own build, which has had none of the context's options.
+    pub is_foreign: bool,
 }
 
 /// What can stand in place of source.
@@ -49,8 +51,10 @@ impl Description {
             return invalid("a binary or a built-in kernel cannot be compiled or linked");
         }
         if has_source {
-            let has_compiler = device.number(ffi::CL_DEVICE_COMPILER_AVAILABLE) != 0;
-            device.require(has_compiler, "building from source: it has no compiler")?;
+            device.require(
+                device.has_compiler(),
+                "building from source: it has no compiler",
+            )?;
         }
         if is_separate {
             let has_linker = device.number(ffi::CL_DEVICE_LINKER_AVAILABLE) != 0;

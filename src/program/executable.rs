@@ -164,6 +164,18 @@ impl Program {
             .ok_or_else(|| self.no_kernel(name))
     }
 
+    /// Whether we may make this many kernels only to ask about them. Where a driver compiles each
+    /// as it is made, that could take minutes, or abort over one that the application never uses.
+    pub(crate) fn may_inspect_kernels(&self, device: &Device, count: usize) -> bool {
+        /// rusticl 22.3 takes about a second for these.
+        const MOST_SLOW_KERNELS: usize = 50;
+        let binary = || sys::program::binary(self.as_ocl()?, device.handle);
+        let may_abort = (device.workarounds.aborts_on_global_variables)
+            .is_some_and(|has_one| binary().is_ok_and(|binary| has_one(&binary)));
+        let is_slow = device.workarounds.kernels_are_slow_to_make.is_some();
+        !(may_abort || is_slow && count > MOST_SLOW_KERNELS)
+    }
+
     /// Whether it was built from SPIR-V, whose integers have no sign.
     pub(crate) fn is_spirv(&self) -> bool {
         self.0.requests[0].has_spirv()

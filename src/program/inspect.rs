@@ -63,13 +63,10 @@ impl Program {
         add_sources(request, "", &mut dump);
 
         let mut limits = Vec::new();
-        let would_abort =
-            (request.device.workarounds.aborts_on_global_variables).is_some_and(|has| {
-                sys::program::binary(program, request.device.handle)
-                    .is_ok_and(|binary| has(&binary))
-            });
-        for name in self.0.kernels.iter().map(|name| &name.in_driver) {
-            if dump.kernel(name).is_some() && !would_abort {
+        let names = self.0.kernels.iter().map(|name| &name.in_driver);
+        let chosen: Vec<_> = names.filter(|name| dump.kernel(name).is_some()).collect();
+        if self.may_inspect_kernels(&request.device, chosen.len()) {
+            for name in chosen {
                 let kernel = sys::kernel::new(program, name);
                 let group = kernel.and_then(|k| sys::kernel::work_group(&k, request.device.handle));
                 limits.extend(dump.or_note(group).map(|group| (name, group)));

@@ -53,7 +53,8 @@ impl Request {
         let (mut options, mut link_options) = (Options::default(), Options::default());
         let for_device = (description.device_options.iter())
             .filter_map(|(own, text)| (own == device).then_some(text));
-        for text in (description.options.iter().chain(for_device)).chain(&cl.settings().options) {
+        let of_context = (cl.settings().options.iter()).filter(|_| !description.is_foreign);
+        for text in (description.options.iter().chain(for_device)).chain(of_context) {
             options.parse(text, &mut sources)?;
         }
         for text in &description.link_options {
@@ -179,7 +180,7 @@ impl Request {
     pub fn job(&self, output: Output, stages: &mut Vec<Stage>) -> Result<Job> {
         let (mut input, mut flags) = (self.precompiled.clone(), self.flags.clone());
         if let Some(unit) = &self.unit {
-            let mut stage = unit.stage()?;
+            let mut stage = unit.stage(&flags)?;
             input = Input::Source {
                 text: mem::take(&mut stage.text),
                 headers: mem::take(&mut stage.headers),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use memchr::memmem;
 
-use super::input::{MAX_BYTES, MAX_DEPTH, Sources, read};
+use super::input::{FolderKind, MAX_BYTES, MAX_DEPTH, Sources, read};
 use super::scan::CLOCK_MACROS;
 use super::search::{Identity, Place, folder_of, identity};
 use super::stamp::Stamp;
@@ -40,8 +40,13 @@ impl Snapshot {
             .filter_map(|&root| on_disk(&tree.files[root]));
         let searched = roots
             .map(folder_of)
-            .chain(sources.folders.iter().map(PathBuf::as_path));
+            .chain(sources.folders.iter().map(|it| &*it.path));
         let searched: Vec<_> = searched.map(resolve).collect();
+        for folder in &sources.folders {
+            if folder.kind == FolderKind::Quoted {
+                walk.add(["-iquote"]);
+            }
+        }
         for path in &sources.depends {
             // Where it lies from each searched folder decides what finds it, and survives a move.
             let whole = resolve(path);

@@ -1,8 +1,8 @@
 //! Writes a tree out: as one text if that is safe, or else as input headers.
 //!
-//! These bytes are what a key stands for. A change to them makes stored entries miss.
+//! The bytes of the plain style are what a key stands for. A change to them makes stored entries miss.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::mem;
 
 use super::define::quote;
@@ -15,8 +15,29 @@ use crate::hash;
 /// How the name of every input header starts.
 pub(super) const INPUT_HEADER: &str = "oclkit_input_";
 
+/// How headers are pasted into one text. A compiler makes the same code from each style.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Style {
+    /// The text that keys are made from.
+    Plain,
+    /// With GNU line markers, which tell the compiler where a header starts and ends. Some of its
+    /// warnings, such as that for an unused `static inline` function, are not meant for headers.
+    Nested,
+    /// Without the repeats of a header that matter only if the compiler has predefined another
+    /// header's include guard. The text starts with a check that it has not.
+    Compact,
+}
+
 pub(super) fn texts(tree: &Tree) -> Texts {
-    one_text(tree).unwrap_or_else(|| input_headers(tree))
+    texts_in(Style::Plain, tree)
+}
+
+pub(super) fn texts_in(style: Style, tree: &Tree) -> Texts {
+    let with_headers = |_| input_headers(tree);
+    one_text(style, tree).map_or_else(with_headers, |main| Texts {
+        main,
+        headers: Vec::new(),
+    })
 }
 
 /// The line that stands for an include without a file.
@@ -24,25 +45,40 @@ pub(super) fn error_line(problem: &str) -> String {
     format!("#error {}", quote(problem))
 }
 
-fn one_text(tree: &Tree) -> Option<Texts> {
-    let stays_apart = |file: &File| {
+/// The whole tree as one text, or why it cannot be one.
+pub(super) fn one_text(style: Style, tree: &Tree) -> Result<Text, String> {
+    let stays_apart = |file: &&File| {
         let adds_lines = |edit: &Edit| !matches!(edit, Edit::Replace(_));
         file.scan.stays_apart || file.scan.fixed_lines && file.edits.values().any(adds_lines)
     };
-    if tree.files.iter().any(stays_apart) || tree.may_hide_once() {
-        return None;
+    if let Some(file) = tree.files.iter().find(stays_apart) {
+        return Err(format!(
+            "{} means something else once it is pasted",
+            file.shown()
+        ));
+    } else if tree.may_hide_once() {
+        return Err("a macro may stand for `#pragma once`".into());
     }
     let size = tree.size();
-    let mut writer = Writer::new(tree, Some((4 * size + (1 << 20)).min(2 * MAX_BYTES)));
+    let mut writer = Writer::new(tree, Some((4 * size + (1 << 20)).min(2 * MAX_BYTES)), style);
     writer.out.bytes.reserve(size + size / 4);
     for &root in &tree.roots {
         writer.paste(root)?;
     }
-    Some(Texts {
-        main: writer.out,
-        headers: Vec::new(),
-    })
+    if style == Style::Nested {
+        writer.out.prepend(ALLOW_LINE_MARKERS);
+    }
+    for guard in writer.trusted_guards {
+        let guard = String::from_utf8_lossy(guard);
+        let error = error_line(&format!("the include guard {guard} must not be predefined"));
+        (writer.out).prepend(format!("#ifdef {guard}\n{error}\n#endif\n").as_bytes());
+    }
+    Ok(writer.out)
 }
+
+const ALLOW_LINE_MARKERS: &[u8] =
+    b"#pragma clang diagnostic ignored \"-Wunknown-warning-option\"\n\
+    #pragma clang diagnostic ignored \"-Wgnu-line-marker\"\n";
 
 fn header_name(index: usize) -> String {
     format!("{INPUT_HEADER}{index}.h")
@@ -53,10 +89,10 @@ fn include_line(index: usize) -> String {
 }
 
 fn input_headers(tree: &Tree) -> Texts {
-    let mut writer = Writer::new(tree, None);
+    let mut writer = Writer::new(tree, None, Style::Plain);
     let mut headers = Vec::new();
     for file in 0..tree.files.len() {
-        writer.write(file);
+        let _never_fails = writer.write(file);
         headers.push(mem::take(&mut writer.out));
     }
     // A driver's own cache may look at the main text alone.
@@ -83,6 +119,11 @@ struct Writer<'a> {
     out: Text,
     /// How large one text may grow. Without it, includes stay includes.
     budget: Option<usize>,
+    style: Style,
+    /// The macros that only a file's include guard defines, if the style makes use of that.
+    sole_guards: HashSet<&'a [u8]>,
+    /// Those of them that the text takes to be undefined at its start.
+    trusted_guards: BTreeSet<&'a [u8]>,
     /// Input headers that hold the lines which could not be added to a file with fixed lines.
     extra: Vec<Text>,
     /// The files that are being pasted, outermost first.
@@ -96,10 +137,16 @@ struct Writer<'a> {
 }
 
 impl<'a> Writer<'a> {
-    fn new(tree: &'a Tree, budget: Option<usize>) -> Self {
+    fn new(tree: &'a Tree, budget: Option<usize>, style: Style) -> Self {
         Self {
             tree,
             budget,
+            style,
+            sole_guards: match style {
+                Style::Compact => tree.sole_guards(),
+                Style::Plain | Style::Nested => HashSet::new(),
+            },
+            trusted_guards: BTreeSet::new(),
             out: Text::default(),
             extra: Vec::new(),
             open: Vec::new(),
@@ -128,18 +175,31 @@ impl<'a> Writer<'a> {
     }
 
     /// Gives up on a cycle that only a condition ends, and on a text that blows up.
-    fn paste(&mut self, file: usize) -> Option<()> {
-        let fits = self.out.bytes.len() <= self.budget? && self.open.len() <= MAX_DEPTH;
-        if !fits || self.open.contains(&file) {
-            return None;
+    fn paste(&mut self, file: usize) -> Result<(), String> {
+        let name = || self.tree.files[file].shown();
+        if self.open.contains(&file) {
+            return Err(format!("{} includes itself", name()));
+        } else if self.open.len() > MAX_DEPTH {
+            return Err(format!("its includes are more than {MAX_DEPTH} deep"));
+        } else if Some(self.out.bytes.len()) > self.budget {
+            return Err(
+                "its headers are repeated so often that the text would be too large".into(),
+            );
+        }
+        let is_marked = self.style == Style::Nested && !self.open.is_empty();
+        if is_marked {
+            self.out.line("# 1 \"<header>\" 1");
         }
         self.open.push(file);
         self.write(file)?;
         self.open.pop();
-        Some(())
+        if is_marked {
+            self.out.line("# 1 \"<header>\" 2");
+        }
+        Ok(())
     }
 
-    fn write(&mut self, index: usize) -> Option<()> {
+    fn write(&mut self, index: usize) -> Result<(), String> {
         let file = &self.tree.files[index];
         let once = format!("OCLKIT_ONCE_{}", file.same_as);
         if file.scan.once {
@@ -170,7 +230,14 @@ impl<'a> Writer<'a> {
                 Kind::Undef(name) => drop(self.undefined.insert(name)),
                 Kind::If => branches.push(self.read_order.len()),
                 Kind::Else | Kind::Endif => {
-                    self.forget_since(*branches.last()?);
+                    let before = branches.last().copied().unwrap_or_default();
+                    // Wherever a sole guard's branch is dead, its file has been read before.
+                    let guard = (file.scan.guard.as_deref())
+                        .filter(|guard| directive.depth == 1 && self.sole_guards.contains(guard));
+                    match guard.filter(|_| self.read_order.len() > before) {
+                        Some(guard) => drop(self.trusted_guards.insert(guard)),
+                        None => self.forget_since(before),
+                    }
                     branches.pop_if(|_| matches!(directive.kind, Kind::Endif));
                     // A `#line` in a dead branch is passed over, but its lines are counted.
                     needs_mark = has_added_lines;
@@ -186,11 +253,11 @@ impl<'a> Writer<'a> {
         if file.scan.once {
             self.out.line("#endif");
         }
-        Some(())
+        Ok(())
     }
 
     /// Writes what replaces a directive, and says whether that has changed the number of lines.
-    fn edit(&mut self, file: &File, directive: &[u8], edit: &Edit) -> Option<bool> {
+    fn edit(&mut self, file: &File, directive: &[u8], edit: &Edit) -> Result<bool, String> {
         let is_long = matches!(edit, Edit::Choose(_) | Edit::Insert(_));
         let outer = (is_long && file.scan.fixed_lines).then(|| mem::take(&mut self.out));
         match edit {
@@ -200,16 +267,16 @@ impl<'a> Writer<'a> {
             Edit::Insert(lines) => self.out.push(lines),
         }
         let Some(outer) = outer else {
-            return Some(is_long);
+            return Ok(is_long);
         };
         let include = include_line(self.tree.files.len() + self.extra.len());
         self.extra.push(mem::replace(&mut self.out, outer));
         self.out.replace(directive, include);
-        Some(false)
+        Ok(false)
     }
 
     /// Writes an include, and says whether it has pasted a file.
-    fn include(&mut self, directive: &[u8], target: &Target) -> Option<bool> {
+    fn include(&mut self, directive: &[u8], target: &Target) -> Result<bool, String> {
         let line = match *target {
             Err(ref problem) => error_line(problem),
             Ok(file) if self.budget.is_none() => include_line(file),
@@ -217,10 +284,10 @@ impl<'a> Writer<'a> {
             Ok(file) => return self.paste(file).map(|()| true),
         };
         self.out.replace(directive, line);
-        Some(false)
+        Ok(false)
     }
 
-    fn choose(&mut self, candidates: &[(String, Target)]) -> Option<()> {
+    fn choose(&mut self, candidates: &[(String, Target)]) -> Result<(), String> {
         let undecided = format!("#error {UNDECIDED}");
         match candidates {
             [] => self.out.line(undecided),
@@ -241,6 +308,6 @@ impl<'a> Writer<'a> {
                 self.out.line(format!("#else\n{undecided}\n#endif"));
             }
         }
-        Some(())
+        Ok(())
     }
 }

@@ -139,6 +139,9 @@ fn search(
     header: &HeaderName,
     next: bool,
 ) -> Result<String> {
+    if next && !predictor.loader.agrees_on_next(file, header) {
+        return Ok("(1 / 0)".into());
+    }
     let found = predictor.loader.find(file, header, next);
     predictor.loader.tree.rests_on_search_path |=
         !found.as_ref().is_some_and(|found| found.is_beside);

@@ -20,13 +20,41 @@ pub(crate) struct Sources {
     pub roots: Vec<Root>,
     /// Headers held in memory. Of two with one name, the later is used.
     pub headers: Vec<(String, Arc<[u8]>)>,
-    /// The include folders.
-    pub folders: Vec<PathBuf>,
+    /// The include folders, in the order in which they are searched.
+    pub folders: Vec<Folder>,
     pub defines: Defines,
     /// The files and folders given to `depends_on`.
     pub depends: Vec<PathBuf>,
     /// What was read from pipes. Clones share it, because a pipe can be read only once.
     pub(super) pipes: Arc<Mutex<HashMap<PathBuf, Vec<u8>>>>,
+}
+
+/// A folder on the search path.
+#[derive(Clone)]
+pub(crate) struct Folder {
+    pub kind: FolderKind,
+    pub path: PathBuf,
+}
+
+#[cfg(test)]
+impl Folder {
+    pub fn plain(path: PathBuf) -> Self {
+        let kind = FolderKind::Plain;
+        Self { kind, path }
+    }
+}
+
+/// The option that named a folder. Clang searches the kinds in this order.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub(crate) enum FolderKind {
+    /// `-iquote`, which is searched for `"name"` and not for `<name>`.
+    Quoted,
+    /// `-I`
+    Plain,
+    /// `-isystem`
+    System,
+    /// `-idirafter`
+    Last,
 }
 
 /// A source that is compiled whether or not anything includes it.
@@ -39,6 +67,19 @@ pub(crate) enum Root {
 }
 
 impl Sources {
+    /// Adds a folder to the search path, after the others of its kind.
+    pub fn add_folder(&mut self, kind: FolderKind, path: PathBuf) {
+        // Clang ignores an `-I` for a folder that it is also given as a system's.
+        let is_system = |it: &Folder| it.kind > FolderKind::Plain && it.path == path;
+        if kind > FolderKind::Plain {
+            (self.folders).retain(|it| it.kind != FolderKind::Plain || it.path != path);
+        } else if kind == FolderKind::Plain && self.folders.iter().any(is_system) {
+            return;
+        }
+        let position = self.folders.partition_point(|it| it.kind <= kind);
+        self.folders.insert(position, Folder { kind, path });
+    }
+
     /// Reads a source, which may be a pipe such as `/dev/stdin`.
     pub(super) fn read(&self, path: &Path) -> io::Result<Vec<u8>> {
         if let Some(bytes) = lock(&self.pipes).get(path) {

@@ -130,6 +130,11 @@ impl<'a> Loader<'a> {
         found
     }
 
+    /// Whether all compilers find the same file for an `#include_next` in this file.
+    pub fn agrees_on_next(&self, file: usize, header: &HeaderName) -> bool {
+        (self.search).agrees_on_next(header, &self.tree.files[file].found)
+    }
+
     /// Opens what was found for an include in this file.
     pub fn include(&mut self, file: usize, name: &[u8], found: Option<Found>) -> Result<Target> {
         let name = String::from_utf8_lossy(name);
@@ -164,6 +169,7 @@ impl<'a> Loader<'a> {
             found.position.filter(|_| self.positions_count),
         );
         if let Some(&index) = self.loaded.get(&key) {
+            self.tree.files[index].found.is_beside |= found.is_beside;
             return Ok(index);
         }
         let text = match &found.place {
@@ -201,7 +207,7 @@ impl<'a> Loader<'a> {
 }
 
 /// Makes a file as people save it the same bytes as a clean one.
-fn clean(text: &mut Vec<u8>) -> Result<(), &'static str> {
+pub(super) fn clean(text: &mut Vec<u8>) -> Result<(), &'static str> {
     // Programs often count a C string's terminator in its length.
     while text.pop_if(|last| *last == 0).is_some() {}
     match memchr::memchr_iter(0, text).count() {

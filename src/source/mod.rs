@@ -11,6 +11,8 @@
 //! After such an error, the [`stage`] gives the compiler the real files, as a plain build would.
 //! That result is stored only if the caller has declared those files: see [`depends`].
 
+#[cfg(feature = "cli")]
+mod candidates;
 mod define;
 mod depends;
 mod expand;
@@ -38,8 +40,10 @@ mod token;
 mod tree;
 mod unit;
 
+#[cfg(feature = "cli")]
+pub(crate) use candidates::Candidates;
 pub use define::{DefineValue, Quoted};
-pub(crate) use input::{Root, Sources};
+pub(crate) use input::{FolderKind, Root, Sources};
 pub(crate) use options::Options;
 pub(crate) use outline::without_bodies;
 #[cfg(feature = "cli")]

@@ -2,7 +2,7 @@
 
 use std::mem;
 
-use super::input::{Root, Sources};
+use super::input::{FolderKind, Root, Sources};
 use crate::error::{Error, Result};
 
 /// The options that are left for the driver.
@@ -103,7 +103,10 @@ impl Options {
                     sources.roots.insert(self.forced, Root::Forced(value));
                     self.forced += 1;
                 }
-                _ => sources.folders.push(value.into()),
+                "-iquote" => sources.add_folder(FolderKind::Quoted, value.into()),
+                "-isystem" => sources.add_folder(FolderKind::System, value.into()),
+                "-idirafter" => sources.add_folder(FolderKind::Last, value.into()),
+                _ => sources.add_folder(FolderKind::Plain, value.into()),
             }
         }
         Ok(())

@@ -1,8 +1,12 @@
 //! What a compiler may reach if it is given the sources as they were written, not sealed texts.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::lex::Lexer;
+use memchr::memmem;
+
+use super::lex::{Lexer, find_word, is_word};
+use super::scan::CLOCK_MACROS;
 use super::search::Place;
 use super::tree::Tree;
 use super::{expand, resolve, seal};
@@ -38,11 +42,48 @@ impl Reach<'_> {
             || hides_includes()
     }
 
+    /// Whether `##` could join some of its words into `__TIME__` or the like. A word that is a
+    /// longer start of such a name is left to [`Self::needs_seal`].
+    pub fn may_paste_clock(&self) -> bool {
+        const STARTS: [&[u8]; 4] = [b"_", b"__", b"__T", b"__D"];
+        let words = |text| <[u8]>::split(text, |&byte| !is_word(byte));
+        let files = &self.0.files;
+        let has_start = |text| STARTS.iter().any(|it| find_word(text, it).next().is_some());
+        if !files.iter().any(|file| has_start(&file.text)) {
+            return false;
+        }
+        let code: Vec<_> = files
+            .iter()
+            .flat_map(|it| without_comments(&it.text))
+            .collect();
+        let pastes = ["##", "%:%:"]
+            .iter()
+            .any(|it| memmem::find(&code, it.as_bytes()).is_some());
+        let words: HashSet<_> = words(&code).collect();
+        pastes
+            && CLOCK_MACROS
+                .iter()
+                .any(|name| is_made_of(name.as_bytes(), &words))
+    }
+
     /// Whether every include, in every branch, is written out and found. If not, it reads only
     /// [`files`](Self::files) provided that the sealed texts' [`directives`] meet no error.
     pub fn is_certain(&self) -> bool {
         !resolve::is_needed(self.0) && self.0.problems().is_empty()
     }
+}
+
+fn without_comments(text: &[u8]) -> Vec<u8> {
+    let mut lexer = Lexer::new(text);
+    while !lexer.is_done() {
+        lexer.line();
+    }
+    lexer.code
+}
+
+fn is_made_of(name: &[u8], words: &HashSet<&[u8]>) -> bool {
+    let fits = |length| words.contains(&name[..length]) && is_made_of(&name[length..], words);
+    name.is_empty() || (1..=name.len()).any(fits)
 }
 
 /// A text without its code, which takes the same branches and compiles in no time. Each `#error`

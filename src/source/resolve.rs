@@ -37,13 +37,16 @@ pub(super) fn load(sources: &Sources) -> Result<Tree> {
 
 fn resolve_all(loader: &mut Loader) -> Result<()> {
     let mut predictor = Predictor::new(loader);
-    // A new file brings definitions, which may give an earlier include more candidates.
+    // A new file brings definitions, which may give an earlier include more candidates. And once
+    // a file is found beside another, its `#include_next` may no longer be certain.
+    let progress =
+        |files: &[File]| files.len() + files.iter().filter(|f| f.found.is_beside).count();
     loop {
-        let count = predictor.loader.tree.files.len();
+        let before = progress(&predictor.loader.tree.files);
         pass(&mut predictor)?;
         let files = &predictor.loader.tree.files;
         let work = files.iter().map(|file| file.scan.directives.len()).sum();
-        if files.len() == count || predictor.macros.spend(work).is_none() {
+        if progress(files) == before || predictor.macros.spend(work).is_none() {
             break;
         }
     }
@@ -87,6 +90,9 @@ fn resolve(
     };
     Ok(match (&directive.kind, probes) {
         (Kind::Unsupported, _) => Some(Edit::Choose(Vec::new())),
+        (Kind::IncludeNext(header), _) if !predictor.loader.agrees_on_next(file, header) => {
+            Some(Edit::Choose(Vec::new()))
+        }
         (Kind::IncludeNext(header), _) => {
             let (header, loader) = (header.clone(), &mut predictor.loader);
             let found = loader.find(file, &header, true);

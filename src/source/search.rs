@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io;
 use std::path::{Component, Path, PathBuf};
 
-use super::input::Sources;
+use super::input::{Folder, FolderKind, Sources};
 use super::scan::HeaderName;
 use crate::error::{Error, Result};
 
@@ -27,7 +27,7 @@ pub(super) fn is_compiler_header(name: &[u8]) -> bool {
     COMPILER_HEADERS.iter().any(|own| own.as_bytes() == name)
 }
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Place {
     Disk(PathBuf),
     Memory(String),
@@ -57,7 +57,7 @@ impl From<Place> for Found {
 pub(super) struct Search<'a> {
     /// The headers in memory, by their normal names.
     pub headers: HashMap<String, &'a [u8]>,
-    folders: &'a [PathBuf],
+    folders: &'a [Folder],
 }
 
 impl<'a> Search<'a> {
@@ -94,8 +94,14 @@ impl<'a> Search<'a> {
                 position: including.position.filter(|_| name.is_relative()),
             }),
             None if name.is_absolute() => on_disk(name.clone()).map(Found::from),
-            None => (0..=self.folders.len()).find_map(|index| self.find_at(index, name)),
+            None => (0..=self.folders.len())
+                .filter(|&index| header.quoted || !self.is_for_quoted_names(index))
+                .find_map(|index| self.find_at(index, name)),
         }
+    }
+
+    fn is_for_quoted_names(&self, index: usize) -> bool {
+        index > 0 && self.folders[index - 1].kind == FolderKind::Quoted
     }
 
     /// Looks as `#include_next` does.
@@ -105,16 +111,26 @@ impl<'a> Search<'a> {
             return self.find(header, including);
         };
         // Compilers drop a folder that is given a second time.
-        let folders: Vec<_> = self.folders.iter().map(|f| identity(f).ok()).collect();
+        let folders: Vec<_> = (self.folders.iter())
+            .map(|it| (identity(&it.path).ok(), it.kind == FolderKind::Quoted))
+            .collect();
         (own + 1..=folders.len())
             .filter(|&index| !folders[..index - 1].contains(&folders[index - 1]))
             .find_map(|index| self.find_at(index, name))
     }
 
+    /// Whether all compilers find the same file for an `#include_next`. In a file that was found
+    /// beside another, older ones go on from that other file's folder, and newer ones start again.
+    pub fn agrees_on_next(&self, header: &HeaderName, including: &Found) -> bool {
+        let place = |found: Option<Found>| found.map(|it| it.place);
+        !including.is_beside
+            || place(self.find_next(header, including)) == place(self.find(header, including))
+    }
+
     fn find_at(&self, index: usize, name: &Path) -> Option<Found> {
         let place = match index.checked_sub(1) {
             None => self.in_memory(name),
-            Some(folder) => on_disk(self.folders[folder].join(name)),
+            Some(folder) => on_disk(self.folders[folder].path.join(name)),
         };
         Some(Found {
             position: Some(index),

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
+use super::input::Folder;
 use super::*;
 
 const HEADERS: usize = 4;
@@ -209,7 +210,9 @@ fn sealed_texts_agree_with_clang() {
 
         let mut sources = Sources {
             roots: vec![Root::File(root.join("src/main.cl"))],
-            folders: vec![root.join("first"), root.join("second")],
+            folders: ["first", "second"]
+                .map(|it| Folder::plain(root.join(it)))
+                .into(),
             ..Sources::default()
         };
         sources.defines.set("NAME", Some("\"h3.h\"".into()));
@@ -220,7 +223,9 @@ fn sealed_texts_agree_with_clang() {
                 continue;
             }
         };
-        let stage = unit.stage().unwrap();
+        // Every other text gets line markers.
+        let flags = Vec::from_iter((seed % 2 == 0).then(|| "-Wall".into()));
+        let stage = unit.stage(&flags).unwrap();
         write("working/main.cl", &stage.text);
         for (name, text) in &stage.headers {
             write(&format!("working/{name}"), text);

@@ -5,13 +5,15 @@ use std::mem;
 use std::path::{Path, PathBuf};
 
 use super::define::quote;
-use super::input::Sources;
+use super::expand::Style;
+use super::input::{Folder, FolderKind, Sources};
 use super::search::{Place, file_name, folder_of, for_compiler, normal};
 use super::text::{LineMap, Text, Texts};
 use super::tree::{File, Tree};
 use super::{expand, log, seal};
 use crate::error::{At, Result};
 use crate::scratch::{self, Scratch};
+use crate::writing::write_file;
 
 /// The public fields are plain data, for a compiler in any process. The files that they name
 /// last as long as the stage.
@@ -30,8 +32,14 @@ pub(crate) struct Stage {
 
 impl Stage {
     /// The expanded texts, from which the compiler can reach no file.
-    pub(super) fn sealed(sources: &Sources, tree: &Tree, tag: &str, preamble: &[u8]) -> Self {
-        let mut texts = expand::texts(tree);
+    pub(super) fn sealed(
+        sources: &Sources,
+        tree: &Tree,
+        style: Style,
+        tag: &str,
+        preamble: &[u8],
+    ) -> Self {
+        let mut texts = expand::texts_in(style, tree);
         let preamble = [&seal::against_files(&mut texts, tree, tag), preamble].concat();
         let problems = tree.problems().into_iter();
         let mut stage = Self {
@@ -48,13 +56,18 @@ impl Stage {
     /// A text that includes the sources, and the folders in which the compiler is to look.
     pub(super) fn real_files(sources: &Sources, tree: &Tree, preamble: &[u8]) -> Result<Self> {
         let mut stage = Self::default();
-        for folder in stage
-            .write_headers(sources, tree)?
-            .iter()
-            .chain(&sources.folders)
-        {
-            let folder = stage.plain(folder)?;
+        for folder in stage.write_headers(sources, tree)? {
+            let folder = stage.plain(&folder)?;
             stage.flags.push(format!("-I {folder}"));
+        }
+        for Folder { kind, path } in &sources.folders {
+            // Not every driver knows `-isystem`, and `-I` finds the same files in this order.
+            let option = match kind {
+                FolderKind::Quoted => "-iquote",
+                _ => "-I",
+            };
+            let folder = stage.plain(path)?;
+            stage.flags.push(format!("{option} {folder}"));
         }
         let mut main = Text::default();
         for file in tree.roots.iter().map(|&root| &tree.files[root]) {
@@ -117,7 +130,7 @@ impl Stage {
         for (name, text) in &sources.headers {
             let path = &top.join(normal(Path::new(name)).unwrap_or_default());
             fs::create_dir_all(folder_of(path)).at(path)?;
-            fs::write(path, text).at(path)?;
+            write_file(path, text).at(path)?;
         }
         // A source in memory finds the headers beside it first.
         let beside = tree

@@ -7,6 +7,7 @@ use std::process::Command;
 
 use fastrand::Rng;
 
+use super::input::Folder;
 use super::*;
 use crate::error::Result;
 
@@ -140,7 +141,7 @@ fn expansion_agrees_with_cpp() {
             roots: vec![Root::File(root.join("src/main.h"))],
             folders: FOLDERS[1..]
                 .iter()
-                .map(|folder| root.join(folder))
+                .map(|folder| Folder::plain(root.join(folder)))
                 .collect(),
             ..Sources::default()
         };
@@ -284,7 +285,7 @@ fn version_1_digests_stay_put() {
     }
     let mut sources = Sources {
         roots: vec![Root::File(root.path().join("k.cl"))],
-        folders: vec![root.path().join("include/sub")],
+        folders: vec![Folder::plain(root.path().join("include/sub"))],
         depends: vec![root.path().join("include"), root.path().join("no/such")],
         ..Sources::default()
     };

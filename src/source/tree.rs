@@ -1,10 +1,10 @@
 //! Every file that a program could include, and what is to become of their directives.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::path::PathBuf;
 
-use super::lex::Lexer;
-use super::scan::{CLOCK_MACROS, Directive, Mentions, Scan};
+use super::lex::{Lexer, word};
+use super::scan::{CLOCK_MACROS, Directive, Kind, Mentions, Scan};
 use super::search::{Found, Place};
 use super::token;
 use crate::error::Error;
@@ -131,6 +131,20 @@ impl Tree {
     /// Whether a macro may expand to `_Pragma("once")`, in any file.
     pub fn may_hide_once(&self) -> bool {
         self.mentions(|m| m.unknown_pragma) && self.mentions(|m| m.once)
+    }
+
+    /// The include guards that no other directive defines or undefines.
+    pub fn sole_guards(&self) -> HashSet<&[u8]> {
+        let mut uses = HashMap::<_, usize>::new();
+        for directive in self.files.iter().flat_map(|file| &file.scan.directives) {
+            match &directive.kind {
+                Kind::Define(text) => *uses.entry(word(text).0).or_default() += 1,
+                Kind::Undef(name) => *uses.entry(name).or_default() += 1,
+                _ => {}
+            }
+        }
+        let guards = self.files.iter().filter_map(|it| it.scan.guard.as_deref());
+        guards.filter(|guard| uses.get(guard) == Some(&1)).collect()
     }
 
     /// The files that the compiler reads whatever its conditions come to.

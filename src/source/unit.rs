@@ -5,6 +5,7 @@ use std::path::Path;
 use std::sync::Mutex;
 
 use super::depends::Snapshot;
+use super::expand::Style;
 use super::input::Sources;
 use super::load::not_found;
 use super::search::is_compiler_header;
@@ -101,8 +102,8 @@ impl Unit {
         super::reach::Reach(&self.tree)
     }
 
-    /// What to give a compiler.
-    pub fn stage(&self) -> Result<Stage> {
+    /// What to give a compiler that gets these `flags`.
+    pub fn stage(&self, flags: &[String]) -> Result<Stage> {
         let route = lock(&self.route).clone();
         let preamble = match self.uncached_reason() {
             None => seal::against_clock(),
@@ -112,7 +113,18 @@ impl Unit {
             return Stage::real_files(&self.sources, &self.tree, &preamble);
         }
         let tag = hex::encode(&self.digest.clone().unwrap_or_default()[..8]) + "_tag_";
-        Ok(Stage::sealed(&self.sources, &self.tree, &tag, &preamble))
+        let adds_warnings = |flag: &String| flag.starts_with("-W") && flag != "-Werror";
+        let style = match flags.iter().any(adds_warnings) {
+            true => Style::Nested,
+            false => Style::Plain,
+        };
+        Ok(Stage::sealed(
+            &self.sources,
+            &self.tree,
+            style,
+            &tag,
+            &preamble,
+        ))
     }
 
     /// Takes a plainer route after a failed compile, if the failure may be ours and not the
@@ -200,15 +212,15 @@ impl Unit {
 
     /// The whole program as one text, which needs no other file and no define.
     pub fn one_text(&self) -> Result<Vec<u8>> {
-        let texts = self.expanded();
-        let reason = match &lock(&self.route).real_files {
-            Some(reason) => reason.clone(),
-            None if texts.headers.is_empty() => return Ok(texts.main.bytes),
-            None => "a header includes itself, or means something else once it is pasted".into(),
+        let text = match &lock(&self.route).real_files {
+            Some(reason) => Err(reason.clone()),
+            None => expand::one_text(Style::Compact, &self.tree),
         };
-        Err(Error::Invalid(format!(
-            "the program cannot be made one text: {reason}"
-        )))
+        let refuse =
+            |reason| Error::Invalid(format!("the program cannot be made one text: {reason}"));
+        let mut text = text.map_err(refuse)?;
+        seal::include_compiler_headers(&mut text);
+        Ok(text.bytes)
     }
 
     /// Its defines on one line, such as `FAST N=4 T=float`.

@@ -9,6 +9,7 @@ use crate::compiler::{Failure, Input, Job};
 use crate::dump::{self, KernelDump, process};
 use crate::error::{At, Error, ErrorCode, Result};
 use crate::scratch::Scratch;
+use crate::writing::write_file;
 
 const PACKAGE: &str = "intel-ocloc (in older releases, intel-opencl-icd), which needs no GPU";
 const SOURCE: &str = "oclkit_source.cl";
@@ -58,13 +59,8 @@ impl Ocloc {
         let beyond = |limit| kernels.iter().filter(move |k| k.local_bytes > Some(limit));
         let mut limit = 64 << 10;
         if beyond(limit).next().is_some() {
-            // Ponte Vecchio is version 12.60, and Xe2 begins at 20.
             let ids = self.tool.ask(&["ids", device], &Scratch::new()?)?.stdout;
-            let id = ids.lines().last().unwrap_or_default().split('.');
-            let mut numbers = id.flat_map(str::parse::<u32>);
-            if let (Some(12), Some(60 | 61)) | (Some(20..), _) = (numbers.next(), numbers.next()) {
-                limit *= 2;
-            }
+            limit = most_local_memory(ids.lines().last().unwrap_or_default());
         }
         let describe = |kernel: &KernelDump| {
             let (name, bytes) = (&kernel.name, kernel.local_bytes.unwrap_or(0));
@@ -108,7 +104,7 @@ impl Backend for Ocloc {
             job.flags.push("-I .".into());
         }
         for (name, bytes) in headers.into_iter().chain([(SOURCE.into(), text)]) {
-            fs::write(folder.join(name), bytes).at(folder)?;
+            write_file(folder.join(name), bytes).at(folder)?;
         }
         let (device, options) = (self.device(target), job.flags.join(" "));
         let mut arguments = vec!["compile", "-file", SOURCE, "-device", device];
@@ -146,4 +142,24 @@ impl Backend for Ocloc {
             log,
         })
     }
+}
+
+/// The most local memory, in bytes, of any chip with this version, such as `12.55.8`.
+fn most_local_memory(version: &str) -> u64 {
+    let mut numbers = version.split('.').flat_map(str::parse::<u32>);
+    let kibibytes = match (numbers.next(), numbers.next()) {
+        // Xe3P.
+        (Some(35..), _) => 384,
+        // Ponte Vecchio, Xe2 and Xe3.
+        (Some(12), Some(60 | 61)) | (Some(20..), _) => 128,
+        _ => 64,
+    };
+    kibibytes << 10
+}
+
+#[cfg(test)]
+#[test]
+fn newer_chips_have_more_local_memory() {
+    let sizes = ["12.55.8", "12.60.7", "20.1.0", "35.11.0"].map(|it| most_local_memory(it) >> 10);
+    assert_eq!(sizes, [64, 128, 128, 384]);
 }

@@ -9,6 +9,7 @@ use crate::compiler::{Failure, Job};
 use crate::device::{self, Device};
 use crate::error::{At, Error, ErrorCode, Result};
 use crate::scratch::Scratch;
+use crate::writing::write_file;
 
 const PACKAGE: &str = "nvidia-cuda-toolkit, or cuda-nvcc from NVIDIA or conda-forge";
 
@@ -47,7 +48,7 @@ impl Ptxas {
         let scratch = Scratch::new()?;
         let folder = scratch.path();
         let ptx = retarget(&String::from_utf8_lossy(&code.binary), target);
-        fs::write(folder.join("program.ptx"), &ptx).at(folder)?;
+        write_file(folder.join("program.ptx"), &ptx).at(folder)?;
         code.binary = (ptx + "\0").into();
         let options = assembler_options(flags);
         let mut arguments = vec!["--gpu-name", target, "program.ptx", "-o", "program.cubin"];

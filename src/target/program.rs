@@ -41,7 +41,7 @@ impl Request {
     /// that may be ours.
     fn compile(&self, more_flags: &[&str]) -> Result<Code> {
         loop {
-            let mut stage = self.unit.stage()?;
+            let mut stage = self.unit.stage(&self.flags)?;
             let flags = self.flags.iter().chain(&stage.flags).cloned();
             let job = Job {
                 flags: flags.chain(more_flags.iter().map(|&f| f.into())).collect(),

@@ -9,6 +9,30 @@ const MOST: usize = 16;
 /// The peak of the hungriest driver, PoCL 7.1, as it compiles darktable's kernels.
 const BYTES_PER_WORKER: u64 = 512 << 20;
 
+/// Where one version of Linux's cgroups keeps its figures for memory.
+struct Cgroups {
+    mount: &'static str,
+    limits: &'static [&'static str],
+    usage: &'static str,
+    /// The line of `memory.stat` that counts the cached files of a group and of those below it.
+    cached: &'static str,
+}
+
+const VERSION_1: Cgroups = Cgroups {
+    mount: "sys/fs/cgroup/memory",
+    limits: &["memory.limit_in_bytes"],
+    usage: "memory.usage_in_bytes",
+    cached: "total_inactive_file",
+};
+
+/// Past `memory.high`, the kernel all but stops a group's processes.
+const VERSION_2: Cgroups = Cgroups {
+    mount: "sys/fs/cgroup",
+    limits: &["memory.max", "memory.high"],
+    usage: "memory.current",
+    cached: "inactive_file",
+};
+
 /// One for each core that this process may use, as far as there is memory for them.
 pub(super) fn capacity() -> usize {
     let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
@@ -24,22 +48,20 @@ fn free_memory(root: &Path) -> Option<u64> {
     let in_groups = groups.lines().flat_map(|line| {
         let mut fields = line.splitn(3, ':').skip(1);
         let (controllers, group) = (fields.next()?, Path::new(fields.next()?.get(1..)?));
-        let (mount, limit, usage) = match controllers {
-            "" => ("sys/fs/cgroup", "memory.max", "memory.current"),
-            "memory" => (
-                "sys/fs/cgroup/memory",
-                "memory.limit_in_bytes",
-                "memory.usage_in_bytes",
-            ),
+        let files = match controllers {
+            "" => &VERSION_2,
+            "memory" => &VERSION_1,
             _ => return None,
         };
         let free_in = |group: &Path| {
-            let read = |file| fs::read_to_string(root.join(mount).join(group).join(file)).ok();
+            let read =
+                |file| fs::read_to_string(root.join(files.mount).join(group).join(file)).ok();
             let number = |file| read(file)?.trim().parse::<u64>().ok();
             // Usage includes cached files, which the kernel gives up on demand.
-            let cached = read("memory.stat").and_then(|stat| field(&stat, "inactive_file"));
-            let used = number(usage)?.saturating_sub(cached.unwrap_or(0));
-            Some(number(limit)?.saturating_sub(used))
+            let cached = read("memory.stat").and_then(|stat| field(&stat, files.cached));
+            let used = number(files.usage)?.saturating_sub(cached.unwrap_or(0));
+            let limit = files.limits.iter().copied().filter_map(number).min()?;
+            Some(limit.saturating_sub(used))
         };
         group.ancestors().filter_map(free_in).min()
     });
@@ -81,9 +103,15 @@ fn the_tightest_cgroup_of_either_version_decides() {
         ),
         2500
     );
+    assert_eq!(free_after("sys/fs/cgroup/pod/memory.high", "4000\n"), 1500);
     free_after("sys/fs/cgroup/memory/old/memory.usage_in_bytes", "300\n");
     assert_eq!(
         free_after("sys/fs/cgroup/memory/old/memory.limit_in_bytes", "1000\n"),
         700
+    );
+    let stat = "inactive_file 10\ntotal_inactive_file 100\n";
+    assert_eq!(
+        free_after("sys/fs/cgroup/memory/old/memory.stat", stat),
+        800
     );
 }

@@ -7,12 +7,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::protocol::{self, Order, Reply};
 use crate::scratch::Scratch;
-use crate::sync::lock;
+use crate::sync::{Stopwatch, lock};
 use crate::vendor::{self, WorkerEnvironment};
+use crate::writing::without_signals;
 
 /// How often a wait looks whether it has been cancelled.
 pub(super) const POLL: Duration = Duration::from_millis(10);
@@ -94,12 +95,12 @@ impl Worker {
 
     /// A worker that has died shows that in its next reply.
     pub fn send(&self, order: &Order) {
-        let _ = protocol::send(&self.orders, order);
+        let _ = without_signals(|| protocol::send(&self.orders, order));
     }
 
     pub fn reply(&self, timeout: Duration, cancelled: &AtomicBool) -> Result<Reply, Silence> {
-        let start = Instant::now();
-        while start.elapsed() < timeout {
+        let mut stopwatch = Stopwatch::start();
+        while stopwatch.read() < timeout {
             match self.replies.recv_timeout(POLL) {
                 Ok(reply) => return reply,
                 Err(RecvTimeoutError::Disconnected) => return Err(Silence::Ended(None)),

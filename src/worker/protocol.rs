@@ -12,7 +12,7 @@ use crate::device::Device;
 /// Makes a process a worker. Its value selects the device to open while no job has come.
 pub(super) const VARIABLE: &str = "OCLKIT_WORKER_FOR";
 
-/// A folder that the worker removes when it ends.
+/// A scratch folder that the worker removes when it ends.
 pub(super) const FOLDER_VARIABLE: &str = "OCLKIT_WORKER_FOLDER";
 
 /// What each message's first line starts with. Drivers print to standard output too.

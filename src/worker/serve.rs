@@ -12,14 +12,14 @@ use super::protocol::{self, Compiler, Order, Reply};
 use crate::cleanup::{self, Resource};
 use crate::compiler::{self, Failure};
 use crate::device::{self, Choice, Device, Selector};
-use crate::{env, sys};
+use crate::{env, scratch, sys};
 
 /// How long a worker waits for more work before it gives its memory back.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) fn serve(selector: Option<Selector>) -> ! {
-    let folder = env::path(protocol::FOLDER_VARIABLE).map(Resource::Folder);
-    let _registration = folder.map(|folder| cleanup::postpone().register(folder));
+    let folder = env::path(protocol::FOLDER_VARIABLE).filter(|it| scratch::has_our_name(it));
+    let _registration = folder.map(|it| cleanup::postpone().register(Resource::Folder(it)));
     block_terminal_signals();
     let (sender, orders) = mpsc::channel::<Order>();
     thread::spawn(move || {

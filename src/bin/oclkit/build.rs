@@ -28,7 +28,8 @@ pub fn run(args: &Args) -> Result<()> {
 }
 
 fn build_on_device(options: &BuildOptions) -> Result<Vec<Row>> {
-    let (cl, programs) = (options.device.builder().build()?, options.programs());
+    let cl = crate::start_drivers(|| options.device.builder().build())?;
+    let programs = options.programs();
     let builders: Vec<_> = programs.iter().map(|p| options.program(&cl, p)).collect();
     let readable: Vec<_> = builders.iter().flatten().cloned().collect();
     let bar = progress(readable.len());
@@ -163,8 +164,7 @@ impl Row {
 /// Loads the program, and says which of its kernels can never launch.
 fn warnings(cl: &OpenCl, program: &Program) -> Result<Vec<String>> {
     program.as_ocl()?;
-    // Asking would compile every kernel, also those that the application never uses.
-    if oclkit::internal::kernels_are_slow_to_make(cl.device()) {
+    if !oclkit::internal::may_inspect_kernels(program, cl.device()) {
         return Ok(Vec::new());
     }
     let warning = |kernel| {

@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 pub fn run(args: &Args) -> Result<()> {
-    let mut devices = oclkit::devices()?;
+    let mut devices = crate::start_drivers(oclkit::devices)?;
     let selected = args.device.builder().candidates()?.remove(0);
     // A card's second driver is listed only when it is asked for, and has no number.
     let ranked = devices.len();

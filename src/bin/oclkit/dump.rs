@@ -84,7 +84,7 @@ struct Report {
 pub fn run(args: &Args) -> Result<()> {
     let (programs, targets) = (args.build.programs(), args.build.targets()?);
     // Binaries and targets need no device.
-    let cl = LazyLock::new(|| args.build.device.builder().build());
+    let cl = LazyLock::new(|| crate::start_drivers(|| args.build.device.builder().build()));
     let open = || cl.as_ref().map_err(|error| anyhow!("{error}"));
     let destinations: Vec<_> = match targets.is_empty() {
         true => vec![None],

@@ -6,6 +6,8 @@ mod devices;
 mod doctor;
 mod dump;
 mod expand;
+#[cfg(target_os = "linux")]
+mod guard;
 mod options;
 mod output;
 mod parallel;
@@ -57,6 +59,9 @@ fn main() -> ExitCode {
     env_logger::Builder::from_env(env_logger::Env::new().filter_or("OCLKIT_LOG", "warn"))
         .format(|out, record| writeln!(out, "oclkit: {}", record.args()))
         .init();
+    // SAFETY: no other thread exists yet.
+    #[cfg(target_os = "linux")]
+    let _good_drivers = unsafe { guard::hide_bad_drivers() };
     // This may set variables too, so it comes before the first thread. A worker stays in it.
     match &command {
         Command::Build(args) => args.build.workers(),
@@ -83,6 +88,14 @@ fn main() -> ExitCode {
         }
     };
     result.map_or_else(fail, |()| ExitCode::SUCCESS)
+}
+
+/// Runs code that starts the drivers. Only Linux lets us leave out one that crashes or hangs.
+fn start_drivers<T>(start: impl FnOnce() -> T) -> T {
+    #[cfg(target_os = "linux")]
+    return guard::start_drivers(start);
+    #[cfg(not(target_os = "linux"))]
+    return start();
 }
 
 fn fail(error: anyhow::Error) -> ExitCode {

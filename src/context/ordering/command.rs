@@ -71,7 +71,7 @@ impl<'a> Command<'a> {
             None if sys::is_out_of_order(self.queue)? => return Ok(None),
             None => sys::queue_context(self.queue)?,
         };
-        let order = Order::ByQueue;
+        let order = Order::Implicit;
         let (lane, mut is_ordered) = (Lane { queue, order }, true);
         for access in self.accesses {
             table.for_overlapping(context, access.region, |_, history| {
@@ -152,9 +152,9 @@ impl<'a> Command<'a> {
 
     fn lane(self) -> Result<Lane> {
         let order = match (sys::is_out_of_order(self.queue)?, self.is_launch) {
-            (false, _) => Order::ByQueue,
+            (false, _) => Order::Implicit,
             (true, false) => Order::ByTable,
-            (true, true) => Order::ByCaller,
+            (true, true) => Order::LeftToCaller,
         };
         let queue = self.queue.as_ptr().addr();
         Ok(Lane { queue, order })
@@ -213,7 +213,7 @@ impl<'a> Command<'a> {
     /// Replaces a long list of commands on an out-of-order queue with one marker, so that the
     /// wait lists of later commands stay short.
     fn fold(self, lane: Lane) -> Result<()> {
-        if lane.order == Order::ByQueue {
+        if lane.order == Order::Implicit {
             return Ok(());
         }
         for &Access { region, writes } in self.accesses {

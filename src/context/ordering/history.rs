@@ -21,24 +21,24 @@ pub(super) struct Lane {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Order {
     /// The queue is in order.
-    ByQueue,
+    Implicit,
     /// A transfer on an out-of-order queue. It waits as if it were on a queue of its own.
     ByTable,
     /// A launch on an out-of-order queue. Only the caller's events order it with other such launches.
-    ByCaller,
+    LeftToCaller,
 }
 
 impl Lane {
     /// Whether a command in this lane follows an earlier one without being given its event.
     #[inline]
     pub fn follows(self, earlier: Self) -> bool {
-        self == earlier && self.order == Order::ByQueue
+        self == earlier && self.order == Order::Implicit
     }
 
     /// Whether a command in this lane must not be made to wait for an earlier one.
     #[inline]
     fn may_overtake(self, earlier: Self) -> bool {
-        self == earlier && self.order == Order::ByCaller
+        self == earlier && self.order == Order::LeftToCaller
     }
 }
 
@@ -129,8 +129,8 @@ impl History {
             return self.readers.push(new);
         }
         match new.lane.order {
-            Order::ByCaller => self.keep_what_overtakers_need(new.lane),
-            Order::ByQueue | Order::ByTable => self.replace_all(),
+            Order::LeftToCaller => self.keep_what_overtakers_need(new.lane),
+            Order::Implicit | Order::ByTable => self.replace_all(),
         }
         self.writers.push(new);
     }

@@ -63,7 +63,7 @@ impl Memory {
             let part = self.parts.entry((region.start, region.end));
             return part.or_default().record(new);
         }
-        if new.writes && new.lane.order != Order::ByCaller {
+        if new.writes && new.lane.order != Order::LeftToCaller {
             while let Some((_, part)) = self.parts.pop_first() {
                 self.whole.absorb(part);
             }

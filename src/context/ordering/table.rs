@@ -235,7 +235,7 @@ impl Table {
     ) -> bool {
         let lane = Lane {
             queue: queue.as_ptr().addr(),
-            order: Order::ByQueue,
+            order: Order::Implicit,
         };
         let index = self.queue_index(lane.queue).unwrap_or_else(|| {
             self.queues.push(UnmarkedQueue {

@@ -108,7 +108,7 @@ impl Call {
             )?);
         }
         // Its link would have to compile it again, when those files may be gone.
-        if !self.can_be_loaded() && self.reading.as_ref().is_some_and(Reading::reads_files) {
+        if !self.can_be_loaded() && self.reads_files() {
             return Err("the driver may crash on the binary of an object".into());
         }
         (self.devices.iter().map(|device| self.key(device, variant))).collect()
@@ -188,9 +188,19 @@ impl Call {
     }
 
     /// Whether the same call would still read the same files.
-    fn is_unchanged(&self) -> bool {
-        self.reading.as_ref().is_none_or(Reading::is_unchanged)
+    pub fn is_unchanged(&self) -> bool {
+        (self.reading.as_ref()).is_none_or(Reading::is_unchanged)
             && self.inputs().iter().all(|input| input.is_unchanged())
+    }
+
+    /// Whether its own source includes files.
+    pub fn reads_files(&self) -> bool {
+        self.reading.as_ref().is_some_and(Reading::reads_files)
+    }
+
+    /// A source and options that stand for the call's, with its files as they were then.
+    pub fn as_one_text(&self) -> Option<(Vec<u8>, String)> {
+        self.reading.as_ref()?.as_one_text()
     }
 
     /// Refuses what [`Self::confirm`] could never vouch for. A hit is spared this work.
@@ -205,6 +215,12 @@ impl Call {
             reading.confirm(&self.context, &self.devices)?;
         }
         self.inputs().iter().try_for_each(|input| input.confirm())
+    }
+
+    /// Whether the driver compiles each kernel only as it is made, so that asking about all of them
+    /// would be slow, and might abort over one that the application never uses.
+    pub fn kernels_are_slow_to_make(&self) -> bool {
+        (self.devices.iter()).any(|it| it.workarounds.kernels_are_slow_to_make.is_some())
     }
 
     /// Whether the driver can be given the binary of its result.

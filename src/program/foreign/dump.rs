@@ -61,6 +61,7 @@ impl Call {
         if let Code::Source(text) = &self.code {
             let mut source = Description::default();
             source.sources.roots = vec![Root::Text("source.cl".into(), text.clone())];
+            source.is_foreign = true;
             source.options = vec![self.options.clone(), "-I.".into()];
             if let Ok(mut request) = new(&source) {
                 // The library adds options of its own, which this build did not have.

@@ -1,7 +1,7 @@
 //! What the driver will read when it is given an application's text and options as they are.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ocl::core::Context;
@@ -10,7 +10,7 @@ use crate::compiler::option_string;
 use crate::device::Device;
 use crate::error::Result;
 use crate::hash::{self, Digest};
-use crate::source::{Options, Root, Sources, Stamp, Unit, directives};
+use crate::source::{Candidates, FolderKind, Options, Root, Sources, Stamp, Unit, directives};
 use crate::sys::program as api;
 
 /// An input header's name and text.
@@ -32,7 +32,7 @@ pub(super) fn parse_options(text: &str) -> Result<(Options, Sources), String> {
     options
         .parse(text, &mut sources)
         .map_err(|error| error.to_string())?;
-    // The parser takes `-isystem` and its kin for `-I`, and forgets their place in the order.
+    // Drivers differ over where `-isystem` and its kin come in the order, and some refuse them.
     let of_folders = text
         .split_whitespace()
         .filter(|word| word.starts_with("-i"));
@@ -48,6 +48,8 @@ pub(super) struct Reading {
     sources: Sources,
     flags: Vec<String>,
     found: Found,
+    /// The files as they were read, if there are any and every driver takes the same ones.
+    unit: Option<Unit>,
 }
 
 #[derive(PartialEq)]
@@ -71,7 +73,7 @@ impl Reading {
             .roots
             .push(Root::Text("source.cl".into(), text.clone()));
         sources.headers = headers.to_vec();
-        sources.folders.push(".".into());
+        sources.add_folder(FolderKind::Last, ".".into());
         let (unit, found) = read(&sources)?;
         // A driver may take a backslash or a quote for part of a folder's name. With a quote it
         // then finds nothing there, which matters only if another folder has the header too.
@@ -79,7 +81,7 @@ impl Reading {
             let files = sources
                 .folders
                 .iter()
-                .flat_map(|it| it.join(name).canonicalize());
+                .flat_map(|it| it.path.join(name).canonicalize());
             files.collect::<BTreeSet<_>>().len() > 1
         };
         let reach = unit.reach();
@@ -88,10 +90,15 @@ impl Reading {
         {
             return Err("drivers differ over which folders its options name".into());
         }
-        let flags = parsed.flags;
+        if reach.may_paste_clock() {
+            return Err("its macros may paste together a name such as __TIME__".into());
+        }
+        let has_includes = !found.stamps.is_empty() || reach.names().next().is_some();
+        let is_kept = has_includes && !Candidates::are_needed(&sources, &reach);
         Ok(Self {
+            unit: is_kept.then_some(unit),
+            flags: parsed.flags,
             sources,
-            flags,
             found,
         })
     }
@@ -106,6 +113,11 @@ impl Reading {
 
     pub fn is_unchanged(&self) -> bool {
         read(&self.sources).is_ok_and(|(_, found)| found == self.found)
+    }
+
+    /// A text and options that make the same program without reading any file.
+    pub fn as_one_text(&self) -> Option<(Vec<u8>, String)> {
+        Some((self.unit.as_ref()?.one_text().ok()?, self.flags.join(" ")))
     }
 
     /// Changes whenever a file is touched, and otherwise stays.
@@ -145,7 +157,7 @@ impl Reading {
             #endif\n";
         let program =
             |text, end| api::from_source(context, &[&directives(text, "OCLKIT_ERROR"), end]);
-        let stage = unit.stage()?;
+        let stage = unit.stage(&[])?;
         let headers =
             (stage.headers.iter()).map(|(name, text)| Ok((&**name, program(text, b"\n")?)));
         let (headers, main) = (
@@ -159,44 +171,32 @@ impl Reading {
     }
 }
 
-/// Reads the sources with the working folder last on the search path. Drivers differ over the
-/// order, so wherever it matters the digest covers the other ones too.
+/// Reads the sources, whose last folder is the working one.
 fn read(sources: &Sources) -> Result<(Unit, Found), String> {
-    let unit = |sources| Unit::new(sources, None).map_err(|error| error.to_string());
-    let first = unit(sources.clone())?;
-    let is_in = |folder: &PathBuf| {
-        first
-            .reach()
-            .names()
-            .any(|name| folder.join(name).is_file())
-    };
-    let mut others = Vec::new();
-    if sources.folders.len() > 1 && is_in(&".".into()) {
-        let mut working_folder_first = sources.clone();
-        working_folder_first.folders.rotate_right(1);
-        others.push(working_folder_first);
-    }
-    if !sources.headers.is_empty() && sources.folders.iter().any(is_in) {
-        for mut files_first in [&others[..], std::slice::from_ref(sources)].concat() {
-            files_first.headers.clear();
-            others.push(files_first);
+    let new_unit = |sources| Unit::new(sources, None).map_err(|error| error.to_string());
+    let unit = new_unit(sources.clone())?;
+    let (reach, mut digests) = (unit.reach(), vec![unit.digest.clone()?]);
+    let mut stamps: Vec<_> = reach.files().map(Stamp::of).collect();
+    if Candidates::are_needed(sources, &reach) {
+        let candidates = Candidates::find(sources)?;
+        stamps.extend(candidates.files.iter().map(|file| Stamp::of(file)));
+        digests.push(candidates.digest);
+    } else {
+        // These digests add nothing, but the keys of stored entries have them.
+        let has_header = |folder: &Path| reach.names().any(|name| folder.join(name).is_file());
+        let orders = 1 + usize::from(sources.folders.len() > 1 && has_header(Path::new(".")));
+        digests = digests.repeat(orders);
+        if !sources.headers.is_empty() && sources.folders.iter().any(|it| has_header(&it.path)) {
+            let mut files_alone = sources.clone();
+            files_alone.headers.clear();
+            digests.extend([new_unit(files_alone)?.digest.clone()?].repeat(orders));
         }
-    }
-    let others = others
-        .into_iter()
-        .map(unit)
-        .collect::<Result<Vec<_>, _>>()?;
-
-    let (mut digests, mut stamps) = (Vec::new(), Vec::new());
-    for unit in [&first].into_iter().chain(&others) {
-        digests.push(unit.digest.clone()?);
-        stamps.extend(unit.reach().files().map(Stamp::of));
     }
     if let [Root::Text(_, text)] = &sources.roots[..] {
         digests.push(hash::bytes(text));
     }
     let digest = hash::list(digests);
-    Ok((first, Found { digest, stamps }))
+    Ok((unit, Found { digest, stamps }))
 }
 
 #[cfg(all(test, unix))]

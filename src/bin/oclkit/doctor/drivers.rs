@@ -1,10 +1,10 @@
 //! The loader, each installed driver alone, and each of its devices.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::fs;
 use std::time::Duration;
-use std::{env, fs};
 
+use super::installed;
 use super::probe::{self, DeviceInfo, Offer};
 use super::report::Report;
 
@@ -43,7 +43,11 @@ pub fn check(report: &mut Report, timeout: Duration) {
     #[cfg(windows)]
     check_registry(report, timeout);
     let (mut working, mut seen, mut platforms) = (0, HashSet::new(), HashSet::new());
-    for (subject, library) in installed() {
+    if let Some((variable, problem)) = installed::bad_variable() {
+        let fix = "unset it, or give it one folder of .icd files";
+        report.problem(variable, problem, fix);
+    }
+    for (subject, library) in installed::drivers() {
         let library = match library {
             Ok(library) => library,
             Err(error) => {
@@ -86,6 +90,11 @@ pub fn check(report: &mut Report, timeout: Duration) {
                 }
                 check_own_cache(report, &device);
             }
+            if !device.has_compiler {
+                let fix = "give it binaries from its vendor's offline compiler";
+                report.note(&device.description, "it has no compiler", fix);
+                continue;
+            }
             match probe::ask("run", &device.id, library, timeout) {
                 Ok(()) => {
                     working += 1;
@@ -106,7 +115,10 @@ pub fn check(report: &mut Report, timeout: Duration) {
         }
     }
     if working == 0 {
-        let fix = format!("follow the advice above, or {INSTALL_DRIVER}");
+        let fix = match report.has_advice() {
+            true => format!("follow the advice above, or {INSTALL_DRIVER}"),
+            false => INSTALL_DRIVER.into(),
+        };
         report.problem("devices", "none works", &fix);
     }
 }
@@ -141,35 +153,4 @@ fn check_own_cache(report: &mut Report, device: &DeviceInfo) {
             &format!("remove the folder {folder}"),
         );
     }
-}
-
-/// Each driver's `.icd` file or variable, and the library that it names.
-///
-/// Windows and macOS cannot start one driver alone, so theirs are checked together, with no library.
-fn installed() -> Vec<(String, Result<Option<String>, String>)> {
-    if cfg!(any(windows, target_vendor = "apple")) {
-        return vec![("drivers".into(), Ok(None))];
-    }
-    let variable = |name| env::var(name).ok().filter(|value| !value.is_empty());
-    let vendors = variable("OCL_ICD_VENDORS").or_else(|| variable("OPENCL_VENDOR_PATH"));
-    let vendors = PathBuf::from(vendors.as_deref().unwrap_or("/etc/OpenCL/vendors"));
-    let mut files: Vec<_> = match vendors.read_dir() {
-        Ok(files) => files.flatten().map(|file| file.path()).collect(),
-        // Debian's loader also takes one file, by its path or its bare name.
-        Err(_) if vendors.exists() => vec![vendors],
-        Err(_) => vec![Path::new("/etc/OpenCL/vendors").join(vendors)],
-    };
-    files.retain(|file| file.extension().is_some_and(|ending| ending == "icd"));
-    files.sort();
-    let listed = files.iter().map(|file| {
-        let library = fs::read_to_string(file).map(|text| Some(text.trim().into()));
-        (
-            file.display().to_string(),
-            library.map_err(|e| e.to_string()),
-        )
-    });
-    let named = variable("OCL_ICD_FILENAMES").unwrap_or_default();
-    let named = named.split(':').filter(|library| !library.is_empty());
-    let named = named.map(|library| ("OCL_ICD_FILENAMES".into(), Ok(Some(library.into()))));
-    listed.chain(named).collect()
 }

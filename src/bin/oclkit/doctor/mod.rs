@@ -2,7 +2,8 @@
 
 mod child;
 mod drivers;
-mod probe;
+pub mod installed;
+pub mod probe;
 mod report;
 
 use std::time::Duration;

@@ -15,6 +15,8 @@ use super::child;
 use crate::output::describe;
 use crate::signals;
 
+const POLL: Duration = Duration::from_millis(100);
+
 /// The answer to the check `devices`.
 #[derive(Deserialize, Serialize)]
 pub enum Offer {
@@ -30,6 +32,7 @@ pub struct DeviceInfo {
     pub driver_version: String,
     pub description: String,
     pub shares_with_gl: bool,
+    pub has_compiler: bool,
 }
 
 /// The child's answer, or what went wrong. It sees only the driver in `library`, if one is given.
@@ -62,7 +65,10 @@ pub fn ask<T: DeserializeOwned + Send + 'static>(
         let _input = child.stdin.take();
         let output = child.stdout.take().context("no pipe")?;
         let answer = std::thread::spawn(|| child::answers::<Result<T, String>>(output).next());
-        let Some(status) = child.wait_timeout(timeout)? else {
+        // Counting short waits leaves out the time for which Ctrl-Z has stopped both processes.
+        let mut waits =
+            (0..timeout.as_millis() / POLL.as_millis()).map(|_| child.wait_timeout(POLL));
+        let Some(status) = waits.find_map(Result::transpose).transpose()? else {
             // It is not waited for: a process that hangs in the kernel may never die.
             child.kill()?;
             anyhow::bail!("it gave no answer in {} s", timeout.as_secs());
@@ -111,6 +117,7 @@ fn devices(library: &str) -> Result<Offer> {
         driver_version: device.driver_version.clone(),
         description: device.to_string(),
         shares_with_gl: oclkit::gl::offers_sharing(device),
+        has_compiler: oclkit::internal::has_compiler(device),
     });
     Ok(Offer::Devices(rows.collect()))
 }

@@ -50,6 +50,11 @@ impl Report {
         self.add(PROBLEM, subject, finding, Some(fix));
     }
 
+    /// Whether any finding so far says what to do.
+    pub fn has_advice(&self) -> bool {
+        self.0.iter().any(|row| row.fix.is_some())
+    }
+
     /// Prints the findings, and fails if one is a problem.
     pub fn finish(self, json: bool) -> Result<()> {
         if json {

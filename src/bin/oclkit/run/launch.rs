@@ -83,8 +83,7 @@ fn variables(args: &Args) -> Result<Variables> {
         fs::create_dir_all(&folder).with_context(|| folder.display().to_string())?;
         variables.push(("OCLKIT_DUMP_DIR", absolute(folder)?.into()));
     }
-    let asked: Option<PathBuf> = variable("OCLKIT_PROFILE");
-    let trace = asked.filter(|value| !matches!(value.to_str(), Some("0" | "1")));
+    let trace = oclkit::internal::Profile::setting().flatten();
     if let Some(trace) = args.profile.clone().flatten().or(trace) {
         let trace = absolute(trace)?;
         variables.push(("OCLKIT_PROFILE", trace.clone().into()));
