@@ -244,11 +244,7 @@ fn cache_upkeep_removes_nothing_that_is_not_ours() {
 #[test]
 fn doctor_reports_drivers_that_are_missing_crash_or_hang_on_debians_loader() {
     let sandbox = Sandbox::new();
-    sandbox.write(
-        "vendors/pocl.icd",
-        fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap(),
-    );
-    let doctor = |args: &[&str]| sandbox.oclkit_with_own_drivers(&[&["doctor"], args].concat());
+    let doctor = |args: &[&str]| with_pocl(&sandbox, &[&["doctor"], args].concat());
     let healthy = json(&mut doctor(&[]));
     assert_has(
         healthy,
@@ -262,26 +258,8 @@ fn doctor_reports_drivers_that_are_missing_crash_or_hang_on_debians_loader() {
     );
 
     sandbox.write("vendors/gone.icd", "/no/such/libdriver.so\n");
-    for (name, body) in [
-        ("crash", "__builtin_trap();"),
-        ("hang", "for (;;) pause();"),
-    ] {
-        let source =
-            format!("int pause(void); __attribute__((constructor)) void start(void) {{ {body} }}");
-        let (source, library) = (
-            sandbox.write("driver.c", source),
-            sandbox.path(format!("{name}.so")),
-        );
-        exits(
-            0,
-            std::process::Command::new("cc")
-                .arg("-shared")
-                .arg(source)
-                .arg("-o")
-                .arg(&library),
-        );
-        sandbox.write(&format!("vendors/{name}.icd"), library.to_str().unwrap());
-    }
+    add_driver(&sandbox, "crash", "__builtin_trap();");
+    add_driver(&sandbox, "hang", "for (;;) pause();");
     sandbox.write("a file", "");
     let output = exits(
         1,
@@ -305,6 +283,78 @@ fn doctor_reports_drivers_that_are_missing_crash_or_hang_on_debians_loader() {
         .zip(expected)
         .for_each(|(row, parts)| assert_has(row, &parts));
     assert_has(json!(rows), &["builds and runs a kernel"]);
+}
+
+/// Lists a driver in the sandbox's `vendors` that runs this C code as it loads.
+#[cfg(target_os = "linux")]
+fn add_driver(sandbox: &Sandbox, name: &str, code: &str) {
+    let includes = "#include <stdlib.h>\n#include <unistd.h>";
+    let source = format!("{includes}\n__attribute__((constructor)) void start(void) {{ {code} }}");
+    let (mut cc, library) = (
+        std::process::Command::new("cc"),
+        sandbox.path(format!("{name}.so")),
+    );
+    cc.arg("-shared").arg(sandbox.write("driver.c", source));
+    exits(0, cc.arg("-o").arg(&library));
+    sandbox.write(&format!("vendors/{name}.icd"), library.to_str().unwrap());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn commands_go_on_without_a_driver_that_dies_on_debians_loader() {
+    for code in ["abort();", "*(volatile int *)0 = 0;", "exit(3);"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("k.cl", kernel_of("1"));
+        add_driver(&sandbox, "bad", code);
+        for (args, result) in [
+            (&["devices"][..], "* pocl-"),
+            (&["build", "--device=pocl", "k.cl"], "k.cl: k"),
+            (&["dump", "-o", "out", "k.cl"], "out"),
+        ] {
+            let output = exits(0, &mut with_pocl(&sandbox, args));
+            assert_has(String::from_utf8_lossy(&output.stdout), &[result]);
+            let warnings = String::from_utf8_lossy(&output.stderr);
+            assert_has(warnings, &["going on without", "bad.so", "bad.icd"]);
+        }
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_command_goes_on_without_a_driver_that_hangs_on_debians_loader() {
+    let sandbox = Sandbox::new();
+    add_driver(&sandbox, "bad", "for (;;) pause();");
+    let warnings = stderr(0, &mut with_pocl(&sandbox, &["devices"]));
+    assert_has(warnings, &["going on without", "bad.icd", "no answer"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_driver_that_is_listed_twice_counts_once_on_debians_loader() {
+    let sandbox = Sandbox::new();
+    let icd = fs::read("/etc/OpenCL/vendors/pocl.icd").unwrap();
+    sandbox.write("vendors/again.icd", icd);
+    let rows = json(&mut with_pocl(&sandbox, &["devices"]));
+    assert_eq!(rows.as_array().unwrap().len(), 1, "{rows}");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn doctor_names_a_wrong_list_of_drivers_on_debians_loader() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("empty")).unwrap();
+    let doctor = |vendors| {
+        let mut doctor = sandbox.oclkit_with_own_drivers(&["doctor"]);
+        String::from_utf8(exits(1, doctor.env("OCL_ICD_VENDORS", vendors)).stdout).unwrap()
+    };
+    let list = doctor("/etc/OpenCL/vendors:empty");
+    assert_has(list, &["problem OCL_ICD_VENDORS", "is a list"]);
+    assert_has(doctor("gone"), &["OCL_ICD_VENDORS: gone does not exist"]);
+    let empty = doctor("empty");
+    assert!(
+        empty.contains("none works") && !empty.contains("above"),
+        "{empty}"
+    );
 }
 
 /// The command with Debian's PoCL alone, whose own cache is in the sandbox.
@@ -359,6 +409,10 @@ fn doctor_finds_damage_in_the_own_cache_on_debians_pocl() {
             &[name, "is damaged", &advice],
         );
         fs::write(&file, whole).unwrap();
+    }
+    // Another process is compiling, and has not yet renamed its files.
+    for name in ["k/0-0-0/k.so-a1B2c3.so", "tempfile_a1B2c3.so"] {
+        fs::write(program.join(name), "\x7fELF").unwrap();
     }
     exits(0, &mut with_pocl(&sandbox, &["doctor"]));
 }

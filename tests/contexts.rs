@@ -130,6 +130,18 @@ fn each_of_several_devices_gets_its_own_options_and_entry() {
     check(builder.clone().native(true).build().unwrap());
     assert_eq!(check(builder.build().unwrap()), Hit);
 
+    // A typed kernel must suit every device, not only the first.
+    let source = "typedef REAL real; kernel void k(global real *x) {}";
+    let mut mixed = cl.program().source("real.cl", source);
+    for (device, real) in cl.devices().iter().zip(["-DREAL=float", "-DREAL=long"]) {
+        mixed = mixed.device_options(device, real);
+    }
+    let floats = mixed.devices(cl.devices().iter().take(2)).build().unwrap();
+    match (floats.kernel::<(&Buffer<f32>,)>("k"), cl.devices().get(1)) {
+        (Err(error), Some(second)) => assert_has(error, &[&second.name, "`real` is `long`"]),
+        (result, second) => assert!(result.is_ok() && second.is_none()),
+    }
+
     let last = builder.devices(cl.devices().last()).build().unwrap();
     let mut out = cl.zeros(1).unwrap();
     // SAFETY: it writes one item, and is waited for.

@@ -206,3 +206,31 @@ fn types_cross_threads() {
         oclkit::Sequence,
     )>();
 }
+
+/// Oclgrind takes the place of the loader, so it needs no `.icd` file.
+#[cfg(target_os = "linux")]
+#[test]
+fn oclgrind_shows_the_line_of_a_fault_each_time_on_debians_package() {
+    const TEST: &str = "oclgrind_shows_the_line_of_a_fault_each_time_on_debians_package";
+    if let Some(cache) = std::env::var_os("OCLKIT_TEST_CACHE") {
+        let builder = oclkit::OpenCl::builder().cache_dir(cache);
+        let cl = builder.cache_mode(oclkit::CacheMode::On).build().unwrap();
+        let source =
+            "#include \"v.h\"\n\nkernel void k(global int *out) {\n    *out = out[V];\n}\n";
+        let program = cl
+            .program()
+            .header("v.h", "\n#define V 100\n")
+            .source("k.cl", source);
+        value(&cl, &program.build().unwrap());
+        return;
+    }
+    let sandbox = Sandbox::new();
+    for _ in 0..2 {
+        let mut oclgrind = std::process::Command::new("oclgrind");
+        oclgrind
+            .arg(std::env::current_exe().unwrap())
+            .args(["--exact", TEST]);
+        let report = stderr(0, oclgrind.env("OCLKIT_TEST_CACHE", sandbox.path("cache")));
+        assert_has(report, &["Invalid read", "*out = out[V];"]);
+    }
+}

@@ -124,12 +124,9 @@ fn an_event_that_has_failed_stops_a_launch() {
 
 /// PoCL 7.1 fails the launch's event and says no more. 3.1 aborts, and others have no such files.
 #[test]
-fn a_kernel_that_the_driver_cannot_load_is_an_error() {
-    const TEST: &str = "a_kernel_that_the_driver_cannot_load_is_an_error";
-    let cl = OpenCl::new().unwrap();
-    if driver(&cl) != "pocl" || cl.device().driver_version.as_str() < "7" {
-        return;
-    }
+#[ignore = "needs PoCL 7.1: scripts/test"]
+fn only_on_pocl7_a_kernel_that_cannot_be_loaded_is_an_error() {
+    const TEST: &str = "only_on_pocl7_a_kernel_that_cannot_be_loaded_is_an_error";
     let Some(stage) = std::env::var_os("OCLKIT_TEST_STAGE") else {
         let sandbox = Sandbox::new();
         let folder = sandbox.path("pocl");
@@ -169,4 +166,29 @@ fn empty_libraries(path: &Path) -> usize {
     entries
         .map(|entry| empty_libraries(&entry.unwrap().path()))
         .sum()
+}
+
+/// This driver compiles a kernel only when it is made, and aborts on the unused one.
+#[test]
+#[ignore = "needs rusticl 22.3: scripts/test"]
+fn only_on_rusticl_a_kernel_that_is_never_used_is_never_made() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let unused = "global int count;\nkernel void unused(global int *out) { *out = count++; }\n";
+    let file = sandbox.write("k.cl", unused.to_owned() + &kernel_of("5"));
+    for status in [oclkit::CacheStatus::Miss, oclkit::CacheStatus::Hit] {
+        let program = cl
+            .program()
+            .file(&file)
+            .options("-cl-std=CL2.0")
+            .build()
+            .unwrap();
+        assert_eq!((value(&cl, &program), program.cache_status()), (5, status));
+        program.dump(sandbox.path("out")).unwrap();
+    }
+    #[cfg(feature = "cli")]
+    exits(
+        0,
+        &mut sandbox.oclkit(&["build", "k.cl", "--options=-cl-std=CL2.0 -w"]),
+    );
 }

@@ -153,11 +153,34 @@ fn an_ignored_hangup_stays_ignored() {
     job.dies_of(SIGTERM);
 }
 
+/// The preprocessor needs far longer for these than a test waits.
+fn slow_macros() -> String {
+    let macros = (1..=40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1));
+    format!("#define M0\n{}M40\n", macros.collect::<String>())
+}
+
+#[test]
+fn time_in_which_the_command_is_stopped_does_not_count_against_the_compiler() {
+    let sandbox = Sandbox::new();
+    sandbox.write("a.cl", slow_macros() + &kernel_of("1"));
+    let build = sandbox.oclkit(&["build", "--timeout=6", "a.cl"]);
+    let mut job = Job::start(&sandbox, build, SIG_DFL);
+    wait_until("it compiles", || {
+        named(&sandbox, "cache", "lock").len() == 1 && job.processes() > 1
+    });
+    let sleep = |seconds| std::thread::sleep(Duration::from_secs(seconds));
+    sleep(1);
+    job.signal(libc::SIGSTOP, true);
+    sleep(6);
+    job.signal(libc::SIGCONT, true);
+    sleep(1);
+    assert_eq!(job.0.try_wait().unwrap(), None);
+    assert_eq!(job.0.wait().unwrap().code(), Some(1));
+}
+
 #[test]
 fn workers_that_are_compiling_end_with_their_parent_and_their_locks_go() {
-    // The preprocessor needs far longer for this than the test waits.
-    let macros = (1..=40).map(|n| format!("#define M{n} M{0} M{0}\n", n - 1));
-    let slow = format!("#define M0\n{}M40\n", macros.collect::<String>());
+    let slow = slow_macros();
     for signal in [SIGTERM, SIGKILL] {
         let sandbox = Sandbox::new();
         sandbox.write("a.cl", slow.clone() + &kernel_of("1"));

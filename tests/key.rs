@@ -64,6 +64,8 @@ fn a_drivers_own_variables() {
     for (owner, name, value) in [
         ("pocl", "POCL_WORK_GROUP_METHOD", "loops"),
         ("intel", "CL_CONFIG_USE_VECTORIZER", "False"),
+        ("intel", "DISABLE_INFER_AS", "1"),
+        ("intel", "ICX_S2O", "1"),
         ("intel-gpu", "NEO_OCL_UseBindlessMode", "0"),
         ("amd", "GPU_ENABLE_WAVE32_MODE", "0"),
         ("rusticl", "RUSTICL_FEATURES", "fp16"),
@@ -78,13 +80,16 @@ fn a_drivers_own_variables() {
 #[test]
 fn a_variable_that_changes_while_the_driver_runs() {
     let sandbox = Sandbox::new();
-    let variable = options_variable(&sandbox).unwrap_or("UNUSED");
+    let variable = options_variable(&sandbox).unwrap_or(match &*compiler(&sandbox) {
+        "nvidia" => "NVCL_UNKNOWN_SETTING",
+        _ => "RUSTICL_UNKNOWN_SETTING",
+    });
     let test = "a_variable_that_changes_while_the_driver_runs";
-    if variable == "UNUSED" || !in_own_process(test, &[(variable, "-DV=1")]) {
+    if !in_own_process(test, &[(variable, "-DV=1")]) {
         return;
     }
     let cl = sandbox.cl();
-    let builder = cl.program().source("k.cl", kernel_of("V"));
+    let builder = cl.program().source("k.cl", kernel_of("1"));
     assert_eq!(builder.build().unwrap().cache_status(), Miss);
     for value in ["-DV=2", "-DV=1"] {
         // SAFETY: this process runs one test, and the driver's threads are idle.
@@ -100,11 +105,45 @@ fn a_variable_that_changes_while_the_driver_runs() {
 }
 
 #[test]
-fn intels_configuration_file() {
+#[ignore = "needs PoCL 7.1: scripts/test"]
+fn only_on_pocl7_a_platform_under_another_name_keeps_its_variables() {
     let sandbox = Sandbox::new();
-    if compiler(&sandbox) != "intel" {
-        return;
+    sandbox.write("k.cl", NAMED_BY_OPTIONS);
+    for expected in ["miss one", "miss two", "hit one"] {
+        let mut build = sandbox.oclkit(&["build", "k.cl"]);
+        build.env("POCL_PLATFORM_NAME_OVERRIDE", "PoCL (Intel OpenCL compat)");
+        let define = format!("-DNAME={}", expected.split(' ').nth(1).unwrap());
+        assert_eq!(
+            outcome(build.env("POCL_EXTRA_BUILD_FLAGS", define)),
+            expected
+        );
     }
+}
+
+#[test]
+#[ignore = "needs Debian's rusticl: scripts/test"]
+fn only_on_rusticl_an_upgrade_of_clang_or_the_translator_misses() {
+    for library in ["libclang-cpp.so.15", "libLLVMSPIRVLib.so.15"] {
+        an_upgrade_misses(library);
+    }
+}
+
+#[test]
+#[ignore = "needs Intel's CPU runtime: scripts/test"]
+fn only_on_intel_plugins_are_not_cached() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", NAMED_BY_OPTIONS);
+    let mut build = sandbox.oclkit(&["build", "k.cl", "--json"]);
+    // It names no plugin that exists, so the driver may refuse the build.
+    build.env("OCLBACKEND_PLUGINS", ",").output().unwrap();
+    assert_eq!(sandbox.cache_files(), Vec::<PathBuf>::new());
+}
+
+#[test]
+#[ignore = "needs Intel's CPU runtime: scripts/test"]
+fn only_on_intel_the_configuration_file_is_in_the_key() {
+    let sandbox = Sandbox::new();
+    assert_eq!(compiler(&sandbox), "intel");
     // A second installation, with a library and a `cl.cfg` of its own, and links to all else.
     let (library, copy) = (driver_library(), sandbox.path("lib/intel"));
     let installed = library.parent().unwrap();
@@ -167,7 +206,12 @@ fn an_upgrade_misses(library: &str) {
 #[test]
 #[ignore = "needs Intel's GPU driver: scripts/test-drivers"]
 fn intel_gpu_libraries_and_configuration() {
-    for library in ["libigc.so.1", "libigdfcl.so.1", "libopencl-clang.so.14"] {
+    for library in [
+        "libigc.so.1",
+        "libigdfcl.so.1",
+        "libopencl-clang.so.14",
+        "libLLVM-14.so.1",
+    ] {
         an_upgrade_misses(library);
     }
     let sandbox = Sandbox::new();
@@ -190,7 +234,7 @@ fn intel_gpu_libraries_and_configuration() {
 #[test]
 #[ignore = "needs ROCm: scripts/test-drivers"]
 fn rocm_libraries_and_variables() {
-    for library in ["libamd_comgr.so.2", "libamdocl64.so"] {
+    for library in ["libamd_comgr.so.2", "libamdocl64.so", "libLLVM-17.so.1"] {
         an_upgrade_misses(library);
     }
     let sandbox = Sandbox::new();

@@ -139,3 +139,66 @@ int sum(int nonce, int /* in */ embed) {
 #define V (sum(0, 500) + text[4] + sizeof(text))"#;
     gives(&Sandbox::new(), start, "", 1000 + i32::from(b'i') + 19);
 }
+
+#[test]
+fn folders_are_searched_in_clangs_order_of_their_kinds() {
+    let sandbox = Sandbox::new();
+    for (folder, number) in [("a", 1), ("b", 2), ("c", 3)] {
+        sandbox.write(&format!("{folder}/v.h"), format!("#define V {number}"));
+    }
+    let root = sandbox.path("").display().to_string().replace('\\', "/");
+    for (include, options, expected) in [
+        ("<v.h>", "-isystem @a -I @b", 2),
+        ("<v.h>", "-idirafter @a -isystem @c", 3),
+        ("<v.h>", "-iquote @c -I @a", 1),
+        ("\"v.h\"", "-I @a -iquote @c", 3),
+        ("\"v.h\"", "-I @a -I @b -isystem @a", 2),
+    ] {
+        let options = options.replace('@', &root);
+        let start = format!("#include {include}\n// {}", hex::encode(&options));
+        gives(&sandbox, start, &options, expected);
+    }
+}
+
+/// Newer compilers start such a search again, and older ones go on from the folder of `a.h`.
+#[test]
+fn include_next_in_a_file_that_was_found_beside_another() {
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    sandbox.write("one/a.h", "#include \"b.h\"\n");
+    sandbox.write("one/b.h", "#include_next <c.h>\n");
+    let source = "#include <a.h>\n".to_owned() + &kernel_of("V");
+    let root = sandbox.path("").display().to_string().replace('\\', "/");
+    for first in [1, 3] {
+        sandbox.write("one/c.h", format!("#define V {first}\n"));
+        sandbox.write("two/c.h", format!("#define V {}\n", first + 1));
+        // The define keeps the driver's own cache out of the plain build.
+        let options = format!("-I {root}one -I {root}two -DROUND={first}");
+        let program = cl.program().source("k.cl", &source).options(&options);
+        let ours = value(&cl, &program.build().unwrap());
+        assert_eq!(Some(ours), plain_value(&cl, &source, &options));
+    }
+}
+
+#[test]
+fn an_unused_function_in_a_header_is_no_warning() {
+    let sandbox = Sandbox::new();
+    let unused = "static inline int unused(void) { return 1; }\n";
+    sandbox.write(
+        "inc/v.h",
+        format!("#pragma once\n{unused}#define V __LINE__\n"),
+    );
+    let (cl, options) = (sandbox.cl(), "-Wall -Werror");
+    // PoCL and NVIDIA know no `-Wall`.
+    if plain_value(&cl, &kernel_of("1"), options).is_some() {
+        gives(&sandbox, "#include <v.h>\n#include <v.h>", options, 3);
+    }
+
+    // In the main file it is one, wherever the driver says so.
+    let source = unused.to_owned() + &kernel_of("1");
+    let ours = cl.program().source("k.cl", &source).options(options);
+    assert_eq!(
+        ours.build().is_ok(),
+        plain_value(&cl, &source, options).is_some()
+    );
+}

@@ -219,7 +219,12 @@ fn large_masks_carry_the_sum_past_4096_tiles() {
     cells.dedup();
     let mut flags = vec![0u8; len];
     cells.iter().for_each(|&cell| flags[cell as usize] = 1);
-    let mask = rig.cl.upload(&flags).unwrap();
+    let mask = rig.cl.upload(&flags);
+    // Such a device can hold no mask of that many tiles.
+    if rig.cl.device().max_allocation < len as u64 {
+        return common::assert_has(mask.unwrap_err(), &["allocates at once"]);
+    }
+    let mask = mask.unwrap();
     let mut pyramid = Pyramid::from_buffer(&rig.cl, &mask, len, Cells::Flags).unwrap();
     assert!(pyramid.positions().unwrap().unwrap().to_vec().unwrap() == cells);
     assert!(pyramid.bytes() < len / 6);

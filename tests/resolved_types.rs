@@ -107,3 +107,18 @@ fn an_entry_of_format_1_hits_and_is_checked_and_then_keeps_the_answer() {
         assert_eq!(fs::read(file).unwrap() == old, mode == CacheMode::ReadOnly);
     }
 }
+
+#[test]
+fn an_entry_of_format_1_that_rests_on_declared_files_misses_once() {
+    let sandbox = Sandbox::new();
+    let include = "#define STR(x) #x\n#define XSTR(x) STR(x)\n#include XSTR(NAME)\n";
+    let main = sandbox.write("src/k.cl", format!("{include}{REAL}"));
+    sandbox.write("src/v.h", "");
+    let builder = sandbox.cl().program().file(main).define("NAME", "v.h");
+    let builder = builder.depends_on(sandbox.path("src"));
+    builder.build().unwrap();
+    let file = &sandbox.cache_files()[0];
+    fs::write(file, as_format_1(&fs::read(file).unwrap())).unwrap();
+    let statuses = [(); 2].map(|()| builder.build().unwrap().cache_status());
+    assert_eq!(statuses, [oclkit::CacheStatus::Miss, Hit]);
+}

@@ -2,6 +2,8 @@
 #![cfg(all(feature = "cli", layer))]
 
 mod common;
+#[path = "run/trees.rs"]
+mod trees;
 
 use std::fs;
 use std::os::unix::process::ExitStatusExt;
@@ -249,6 +251,8 @@ fn what_cannot_be_keyed_is_passed_on() {
     let apps = Apps::new();
     let timed = "kernel void k(global int *out) { *out = sizeof __TIME__; }";
     apps.given(timed, "").gives(9, false);
+    let pasted = "#define JOIN(a, b) a##b\n".to_owned() + &kernel_of("sizeof JOIN(__, TIME__)");
+    apps.given(&pasted, "").gives(9, false);
     // Where its branch is dead, the warning begins a comment.
     apps.0.write("v.h", "#define V 1\n");
     let hidden =
@@ -268,6 +272,89 @@ fn what_cannot_be_keyed_is_passed_on() {
     let [first, second] = apps.compare(&["given"], &[("SOURCE", &system)]);
     assert_eq!(second.errors, first.errors);
     assert_eq!(apps.0.cache_files(), Vec::<PathBuf>::new());
+}
+
+#[test]
+fn a_skipped_build_is_never_made_from_files_that_have_changed() {
+    let [_, second] = Apps::new().compare(&["edits"], &[]);
+    assert!(second.hits > 0, "{}", second.output);
+}
+
+#[test]
+fn a_program_is_whole_once_its_status_says_so_for_a_sub_device_too() {
+    let [_, second] = Apps::new().compare(&["polls", "parts"], &[]);
+    assert_has(&second.output, &["value 6"]);
+    assert_eq!(second.hits, 2);
+}
+
+#[test]
+#[ignore = "needs rusticl 22.3: scripts/test"]
+fn only_on_rusticl_a_kernel_that_is_never_used_is_never_made() {
+    let unused = "global int count;\nkernel void unused(global int *out) { *out = count++; }\n";
+    let source = unused.to_owned() + &kernel_of("5");
+    let variables = [("SOURCE", &*source), ("OPTIONS", "-cl-std=CL2.0")];
+    let [first, second] = Apps::new().compare(&["given"], &variables);
+    first.gives(5, false);
+    second.gives(5, true);
+}
+
+#[test]
+#[ignore = "needs Intel's CPU runtime: scripts/test"]
+fn only_on_intel_an_extension_reaches_a_program_that_hit() {
+    let [_, second] = Apps::new().compare(&["variable"], &[]);
+    assert_has(&second.output, &["value 42", "count 42"]);
+    assert_eq!(second.hits, 1);
+}
+
+#[test]
+#[ignore = "needs PoCL 7.1: scripts/test"]
+fn only_on_pocl7_queues_from_an_extension_keep_their_times_and_sub_devices_their_status() {
+    let apps = Apps::new();
+    let profiled = run(&mut apps.layered(&["--profile"], &["recycles"]));
+    assert_has(profiled.output, &["timed 20"]);
+    assert_eq!(apps.compare(&["parts"], &[])[1].hits, 1);
+}
+
+#[test]
+fn a_profile_keeps_no_large_buffers_alive() {
+    let profiled = run(&mut Apps::new().layered(&["--profile"], &["buffers"]));
+    assert_has(profiled.output, &["few buffers at once: 1"]);
+}
+
+#[test]
+fn words_for_on_and_off_are_no_names_for_a_trace() {
+    let apps = Apps::new();
+    for (word, is_on) in [("off", false), ("False", false), ("on", true)] {
+        let mut command = apps.layered(&[], &["given"]);
+        let run = run(command
+            .env("SOURCE", kernel_of("1"))
+            .env("OCLKIT_PROFILE", word));
+        assert_eq!(run.errors.contains("profile of"), is_on);
+        assert!(!apps.0.path(word).exists());
+    }
+}
+
+#[test]
+fn a_closed_standard_error_does_not_end_the_program() {
+    let (apps, (reader, writer)) = (Apps::new(), std::io::pipe().unwrap());
+    drop(reader);
+    let mut command = apps.layered(&["--profile"], &["given"]);
+    exits(0, command.env("SOURCE", kernel_of("1")).stderr(writer));
+}
+
+#[test]
+fn a_dump_has_no_option_that_the_build_lacked() {
+    let apps = Apps::new();
+    let mut command = apps.layered(&["--dump", "out"], &["given"]);
+    run(command
+        .env("SOURCE", kernel_of("1"))
+        .env("OCLKIT_BUILD_OPTIONS", "-DUNASKED=7"));
+    let folder = fs::read_dir(apps.0.path("out")).unwrap().next().unwrap();
+    let source = fs::read_to_string(folder.unwrap().path().join("source.cl")).unwrap();
+    assert!(
+        source.contains("*out = 1") && !source.contains("UNASKED"),
+        "{source}"
+    );
 }
 
 #[test]
@@ -411,12 +498,12 @@ fn only_the_selected_device_is_shown_on_debians_drivers() {
 
 #[test]
 fn a_program_for_several_devices_hits_on_debians_pocl() {
-    let cl = OpenCl::new().unwrap();
-    if driver(&cl) == "pocl" && cl.device().driver_version.starts_with('3') {
-        let variables = [("POCL_DEVICES", "pthread basic")];
-        let [_, second] = Apps::new().compare(&["binaries", "rebuilds"], &variables);
-        assert_eq!([second.hits, second.misses], [4, 0]);
-    }
+    let variables = [
+        ("OCL_ICD_VENDORS", "/etc/OpenCL/vendors/pocl.icd"),
+        ("POCL_DEVICES", "pthread basic"),
+    ];
+    let [_, second] = Apps::new().compare(&["binaries", "rebuilds"], &variables);
+    assert_eq!([second.hits, second.misses], [4, 0]);
 }
 
 #[test]

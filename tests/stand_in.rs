@@ -117,3 +117,40 @@ fn the_key_has_the_settings_of_clvk() {
     sandbox.write("clvk.conf", "physical_addressing = true");
     assert_eq!(status(&mut build()), "miss");
 }
+
+#[test]
+#[ignore = "needs the stand-in driver"]
+fn a_device_without_a_compiler_is_chosen_last_and_is_no_problem() {
+    let sandbox = Sandbox::new();
+    sandbox.write("k.cl", kernel_of("1"));
+    let oclkit = |args: &[&str]| {
+        let mut command = sandbox.oclkit(args);
+        command.envs([
+            ("STAND_IN", "lacks-compiler"),
+            ("POCL_DEVICES", "basic pthread"),
+        ]);
+        command
+    };
+    let devices = json(&mut oclkit(&["devices"]));
+    assert_has(&devices[1], &["basic", "accelerator", "without a compiler"]);
+    exits(0, &mut oclkit(&["build", "k.cl"]));
+    let refusal = stderr(1, &mut oclkit(&["build", "--device=basic", "k.cl"]));
+    assert_has(refusal, &["no compiler"]);
+    assert_has(json(&mut oclkit(&["doctor"])), &["it has no compiler"]);
+}
+
+#[test]
+#[ignore = "needs the stand-in driver"]
+fn types_are_asked_for_again_after_the_compiler_has_crashed_over_them() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.write(
+        "k.cl",
+        "typedef float real; kernel void k(global real *x) {}",
+    );
+    let mut build = sandbox.oclkit(&["build", "k.cl"]);
+    exits(0, build.env("STAND_IN", "aborts-on-sizeof"));
+    let program = sandbox.cl().build(file).unwrap();
+    assert_eq!(program.cache_status(), Hit);
+    let integers = program.kernel::<(&Buffer<i32>,)>("k");
+    assert_has(integers.unwrap_err(), &["`real` is `float`"]);
+}

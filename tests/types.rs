@@ -8,7 +8,7 @@ use common::*;
 use oclkit::CacheStatus::{Hit, Miss};
 use oclkit::ocl::prm::*;
 use oclkit::ocl::{Buffer, OclPrm};
-use oclkit::{Aligned, ArgList, Args, BufferExt, Error, Local, Program, Sequence};
+use oclkit::{Aligned, ArgList, Args, BufferExt, Error, Local, LocalBytes, Program, Sequence};
 
 oclkit::cl_struct! {
     struct Inner {
@@ -174,8 +174,10 @@ fn typedefs_resolve_and_structs_have_their_size_on_a_hit_too() {
         );
         assert_eq!(
             takers::<(&Buffer<f32>,)>(program),
-            "bodies numbers points rays reals"
+            "bodies numbers rays reals"
         );
+        assert!(takers::<(&Buffer<Float3>,)>(program).contains("points"));
+        assert!(takers::<(&Buffer<Float4>,)>(program).contains("points"));
         assert_eq!(takers::<(&Buffer<f64>,)>(program), "bodies rays");
         assert_eq!(takers::<(&Buffer<ObviousBody>,)>(program), "reals");
         assert_eq!(takers::<(&Buffer<Triple>,)>(program), "reals");
@@ -285,4 +287,33 @@ fn integers_of_spirv_take_either_sign() {
         unsafe { kernel.launch(1, (&mut out,)) }.unwrap();
         assert_eq!((out.to_vec().unwrap()[0], value(&cl, &program)), (5, 5));
     }
+}
+
+#[test]
+fn a_refused_pointer_says_what_to_pass() {
+    let sandbox = Sandbox::new();
+    let source = "kernel void points(global float3 *a) {} kernel void flags(global bool *a) {}
+        kernel void words(global uint *a) {} kernel void tile(local uint *a) {}";
+    let program = sandbox
+        .cl()
+        .program()
+        .source("k.cl", source)
+        .build()
+        .unwrap();
+    fn refusal<A: Args>(program: &Program, name: &str) -> String {
+        program.kernel::<A>(name).err().unwrap().to_string()
+    }
+    let packed = refusal::<(&Buffer<f32>,)>(&program, "points");
+    assert_has(packed, &["`Float3` or `Float4`", "vload3", "as_core()"]);
+    assert_has(
+        refusal::<(&Buffer<u32>,)>(&program, "flags"),
+        &["`u8`", "as_core()"],
+    );
+    assert_has(refusal::<(&Buffer<u8>,)>(&program, "words"), &["as_core()"]);
+    assert_has(refusal::<(Local<u8>,)>(&program, "tile"), &["LocalBytes"]);
+    assert_eq!(
+        takers::<(&oclkit::ocl::core::Mem,)>(&program),
+        "flags points words"
+    );
+    assert_eq!(takers::<(LocalBytes,)>(&program), "tile");
 }

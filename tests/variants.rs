@@ -30,6 +30,11 @@ fn what_cannot_be_one_text_is_refused() {
     sandbox.write("k.cl", "#include DRIVERS_OWN_NAME\n");
     let refusal = |file| stderr(1, &mut sandbox.oclkit(&["expand", file]));
     assert_has(refusal("k.cl"), &["cannot be made one text", "k.cl"]);
+    sandbox.write(
+        "again.cl",
+        "#ifndef N\n#define N\n#include \"again.cl\"\n#else\n#endif\n",
+    );
+    assert_has(refusal("again.cl"), &["again.cl includes itself"]);
     assert_has(refusal("missing.cl"), &["missing.cl"]);
     assert_has(oclkit::program().expand().unwrap_err(), &["no source"]);
 }
@@ -94,4 +99,26 @@ fn a_build_warns_of_a_kernel_that_can_never_launch() {
         String::from_utf8_lossy(&output.stderr),
         &["k.cl: warning: kernel `wide`"],
     );
+}
+
+#[test]
+fn guarded_headers_are_expanded_once() {
+    let sandbox = Sandbox::new();
+    for n in 0..40_usize {
+        let earlier = (n.saturating_sub(3)..n).map(|it| format!("#include \"h{it}.h\"\n"));
+        let earlier: String = earlier.collect();
+        let text = format!("#ifndef H{n}\n#define H{n}\n{earlier}enum {{ v{n} = {n} }};\n#endif\n");
+        sandbox.write(&format!("h{n}.h"), text);
+    }
+    // A header whose guard the source defines is skipped, and so are its includes.
+    let expand = |start: &str| {
+        sandbox.write("k.cl", format!("{start}\n{}", kernel_of("v1 + v30")));
+        let text = exits(0, &mut sandbox.oclkit(&["expand", "k.cl"])).stdout;
+        let cl = sandbox.cl();
+        let program = cl.program().source("one.cl", &text).build().unwrap();
+        assert_eq!(value(&cl, &program), 31);
+        String::from_utf8(text).unwrap().matches("v1 = 1").count()
+    };
+    assert_eq!(expand("#include \"h39.h\""), 1);
+    expand("#define H39\n#include \"h39.h\"\n#include \"h30.h\"");
 }

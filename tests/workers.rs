@@ -266,3 +266,67 @@ fn the_command_takes_several_files_as_one_program() {
     let built = builder.file(sandbox.path("b.cl")).build().unwrap();
     assert_eq!(built.cache_status(), Hit);
 }
+
+/// A worker also ends by itself, after ten idle seconds.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_worker_that_has_ended_raises_no_sigpipe() {
+    let test = "a_worker_that_has_ended_raises_no_sigpipe";
+    if !with_workers(test, Workers::new().max(1)) {
+        return;
+    }
+    // SAFETY: the default action is a valid one. Rust had replaced it.
+    let set_default = || unsafe { libc::signal(libc::SIGPIPE, libc::SIG_DFL) };
+    set_default();
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    program(&cl, "a.cl", "", "1").build().unwrap();
+    let worker = children().pop().unwrap();
+    // SAFETY: this call takes no pointers.
+    unsafe { libc::kill(worker.parse().unwrap(), libc::SIGKILL) };
+    while children().contains(&worker) {
+        std::thread::yield_now();
+    }
+    let second = program(&cl, "b.cl", "", "2").build().unwrap();
+    assert_eq!(set_default(), libc::SIG_DFL);
+    assert_eq!(value(&cl, &second), 2);
+}
+
+/// The worker compiles without the limit, since some drivers write files of their own.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_limit_on_the_size_of_files_raises_no_sigxfsz() {
+    let test = "a_limit_on_the_size_of_files_raises_no_sigxfsz";
+    if !with_workers(test, Workers::new().max(1)) {
+        return;
+    }
+    let limit_files_to = |rlim_cur| {
+        let rlim_max = libc::RLIM_INFINITY;
+        // SAFETY: the pointer is to a whole `rlimit`.
+        unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &libc::rlimit { rlim_cur, rlim_max }) }
+    };
+    let sandbox = Sandbox::new();
+    let cl = sandbox.cl();
+    let dumps = program(&cl, "a.cl", "", "1").build().unwrap();
+    let dumps = dumps.inspect(&Default::default()).unwrap();
+    assert_eq!(limit_files_to(100), 0);
+    let built = cl.batch(&[program(&cl, "b.cl", "", "2")]).build();
+    let dumped = dumps[0].clone().write(sandbox.path("out"));
+    limit_files_to(libc::RLIM_INFINITY);
+
+    let built = built[0].as_ref().unwrap();
+    assert_has(built.uncached_reason().unwrap(), &["too large"]);
+    assert_has(dumped.unwrap_err(), &["too large"]);
+    assert_eq!((value(&cl, built), sandbox.cache_files().len()), (2, 1));
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn a_worker_removes_no_folder_that_oclkit_has_not_made() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.write("mine/thesis.txt", "");
+    let mut worker = sandbox.oclkit(&["cache", "info"]);
+    worker.envs([("OCLKIT_WORKER_FOR", "0"), ("OCLKIT_WORKER_FOLDER", "mine")]);
+    exits(1, &mut worker);
+    assert!(file.exists());
+}

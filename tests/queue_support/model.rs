@@ -87,7 +87,11 @@ impl<'a> Program<'a> {
 
     fn step(&mut self) {
         // Half of the programs use no sub-buffer, and so meet the same view more often.
-        let views = if self.seed % 2 == 0 { 1 } else { VIEWS.len() };
+        let views = if self.seed.is_multiple_of(2) {
+            1
+        } else {
+            VIEWS.len()
+        };
         let view = View {
             buffer: self.random.usize(..2),
             index: self.random.usize(..views),

@@ -6,9 +6,11 @@
 #include <CL/cl.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static cl_platform_id platform;
 static cl_device_id devices[8];
@@ -358,6 +360,137 @@ static void launches(void) {
     }
 }
 
+static void write_file(const char *path, const char *text) {
+    FILE *file = fopen(path, "w");
+    fputs(text, file);
+    fclose(file);
+}
+
+/* Obeys the file `script`. Its records end in a form feed, and each is a verb and two fields:
+ *   write PATH TEXT, header NAME TEXT (for the next build), build OPTIONS SOURCE, enter FOLDER */
+static void script(void) {
+    FILE *file = fopen("script", "r");
+    char *record = NULL;
+    size_t room = 0;
+    cl_program headers[8];
+    const char *names[8];
+    cl_uint count = 0;
+    while (getdelim(&record, &room, '\f', file) > 0) {
+        char *rest = strdup(record), *verb = strsep(&rest, "\t"), *first = strsep(&rest, "\t"), *text = strsep(&rest, "\f");
+        if (!strcmp(verb, "enter")) {
+            chdir(first);
+        } else if (!strcmp(verb, "write")) {
+            write_file(first, text);
+        } else if (!strcmp(verb, "header")) {
+            names[count] = first;
+            headers[count++] = from_source(text);
+        } else {
+            cl_program program = from_source(text);
+            code = count ? clCompileProgram(program, 0, NULL, first, count, headers, names, NULL, NULL)
+                         : clBuildProgram(program, 0, NULL, first, NULL, NULL);
+            if (count && !code)
+                program = clLinkProgram(context, 0, NULL, "", 1, &program, NULL, NULL, &code);
+            char kernels[1024] = "";
+            if (!code)
+                clGetProgramInfo(program, CL_PROGRAM_KERNEL_NAMES, sizeof kernels, kernels, NULL);
+            printf("%d;%s\n", code, kernels);
+            count = 0;
+        }
+    }
+}
+
+/* Builds with a header, which then changes and goes. The program must stay as it was built. */
+static void edits(void) {
+    write_file("v.h", "#define V 1\n");
+    cl_program program = from_source(
+        "#include \"v.h\"\nkernel void k(global int *out) { *out = V; }\n"
+        "__attribute__((reqd_work_group_size(V, 2, 1))) kernel void shaped(global int *out) {}\n");
+    SHOW(clBuildProgram(program, 0, NULL, "-I .", NULL, NULL));
+    cl_kernel kept = clCreateKernel(program, "shaped", NULL);
+    write_file("v.h", "#define V 2\n");
+    SHOW(clBuildProgram(program, 0, NULL, "-I .", NULL, NULL));
+    show_value(program);
+    remove("v.h");
+    INFO(1, clGetKernelInfo, kept, CL_KERNEL_ATTRIBUTES);
+}
+
+static void *poll_status(void *program) {
+    cl_build_status status = CL_BUILD_NONE;
+    while (status != CL_BUILD_SUCCESS)
+        clGetProgramBuildInfo(program, devices[0], CL_PROGRAM_BUILD_STATUS, sizeof status, &status, NULL);
+    show_value(program);
+    return NULL;
+}
+
+/* Another thread uses the program as soon as its status says that it is built. */
+static void polls(void) {
+    pthread_t thread;
+    cl_program program = from_source(SIMPLE);
+    pthread_create(&thread, NULL, poll_status, program);
+    clBuildProgram(program, 0, NULL, "-DV=6", NULL, NULL);
+    pthread_join(thread, NULL);
+}
+
+/* Asks about a sub-device of the device that the program is built for. */
+static void parts(void) {
+    cl_device_partition_property one_unit[] = {CL_DEVICE_PARTITION_BY_COUNTS, 1, CL_DEVICE_PARTITION_BY_COUNTS_LIST_END, 0};
+    cl_device_id part;
+    cl_program program = from_source(SIMPLE);
+    SHOW(clBuildProgram(program, 0, NULL, "-DV=1", NULL, NULL));
+    cl_uint most = 0;
+    clGetDeviceInfo(devices[0], CL_DEVICE_PARTITION_MAX_SUB_DEVICES, sizeof most, &most, NULL);
+    if (most > 1 && clCreateSubDevices(devices[0], one_unit, 1, &part, NULL) == CL_SUCCESS)
+        INFO(0, clGetProgramBuildInfo, program, part, CL_PROGRAM_BUILD_STATUS);
+}
+
+/* Reads a program's variable through Intel's extension. */
+static void variable(void) {
+    cl_int (*find)(cl_device_id, cl_program, const char *, size_t *, void **) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clGetDeviceGlobalVariablePointerINTEL");
+    cl_program program = from_source("global int count = 41; kernel void k(global int *out) { *out = ++count; }");
+    SHOW(clBuildProgram(program, 0, NULL, "-cl-std=CL2.0", NULL, NULL));
+    show_value(program);
+    int *count = NULL;
+    SHOW(find(devices[0], program, "count", NULL, (void **)&count));
+    printf("count %d\n", count ? *count : -1);
+}
+
+/* Each profiling queue from the extension is likely to get the address of a released plain one. */
+static void recycles(void) {
+    cl_command_queue (*create)(cl_context, cl_device_id, cl_queue_properties *, cl_int *) =
+        clGetExtensionFunctionAddressForPlatform(platform, "clCreateCommandQueueWithPropertiesKHR");
+    cl_queue_properties list[] = {CL_QUEUE_PROPERTIES, CL_QUEUE_PROFILING_ENABLE, 0};
+    cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, sizeof code, NULL, NULL);
+    int timed = 0;
+    for (int i = 0; i < 20; i++) {
+        clReleaseCommandQueue(clCreateCommandQueue(context, devices[0], 0, NULL));
+        cl_command_queue own = create(context, devices[0], list, NULL);
+        cl_event event;
+        cl_ulong time;
+        clEnqueueWriteBuffer(own, buffer, CL_TRUE, 0, sizeof code, &code, 0, NULL, &event);
+        timed += !clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, sizeof time, &time, NULL);
+    }
+    printf("timed %d\n", timed);
+}
+
+static atomic_int live_buffers;
+
+static void CL_CALLBACK count_freed(cl_mem buffer, void *data) { live_buffers--; }
+
+/* Makes, reads and releases one large buffer after another, and says how many lived at once. */
+static void buffers(void) {
+    int most = 0, value = 0;
+    for (int i = 0; i < 20; i++) {
+        cl_mem buffer = clCreateBuffer(context, CL_MEM_READ_WRITE, 32 << 20, NULL, NULL);
+        clSetMemObjectDestructorCallback(buffer, count_freed, NULL);
+        int live = ++live_buffers;
+        most = live > most ? live : most;
+        clEnqueueReadBuffer(queue, buffer, CL_TRUE, 0, sizeof value, &value, 0, NULL, NULL);
+        clReleaseMemObject(buffer);
+    }
+    printf("few buffers at once: %d\n", most < 10);
+}
+
 static void list_devices(void) {
     cl_platform_id platforms[8];
     cl_uint count = 0, found;
@@ -387,7 +520,9 @@ int main(int argc, char **argv) {
     static const struct { const char *name; void (*play)(void); } scenes[] = {
         {"queries", queries}, {"binaries", binaries}, {"rebuilds", rebuilds}, {"failures", failures},
         {"callbacks", callbacks}, {"links", links}, {"spirv", spirv}, {"given", given},
-        {"launches", launches}, {"threads", threads}, {"devices", list_devices}};
+        {"launches", launches}, {"threads", threads}, {"devices", list_devices},
+        {"script", script}, {"edits", edits}, {"polls", polls}, {"parts", parts},
+        {"variable", variable}, {"recycles", recycles}, {"buffers", buffers}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 8, devices, &device_count))
         return puts("there is no device"), 1;

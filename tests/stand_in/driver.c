@@ -150,6 +150,27 @@ static cl_int clearing_launch(cl_command_queue queue, cl_kernel kernel, cl_uint 
 
 static cl_int missing_compile() { return CL_INVALID_OPERATION; }
 
+// lacks-compiler: like an FPGA, the device "basic" is an accelerator that takes only binaries.
+
+static cl_int fpga_info(cl_device_id device, INFO_PARAMS) {
+    char name[256];
+    real.clGetDeviceInfo(device, CL_DEVICE_NAME, sizeof name, name, NULL);
+    const cl_bool no = CL_FALSE;
+    const cl_device_type type = CL_DEVICE_TYPE_ACCELERATOR;
+    if (strstr(name, "basic") && what == CL_DEVICE_COMPILER_AVAILABLE) return ANSWER(&no, sizeof no);
+    if (strstr(name, "basic") && what == CL_DEVICE_TYPE) return ANSWER(&type, sizeof type);
+    return real.clGetDeviceInfo(device, INFO_ARGS);
+}
+
+// aborts-on-sizeof: it crashes on a source with that word, as our questions about types have.
+
+static cl_program fragile_source(cl_context context, cl_uint count, const char **texts, const size_t *lengths,
+                                 cl_int *code) {
+    for (cl_uint i = 0; i < count; i++)
+        if (memmem(texts[i], lengths && lengths[i] ? lengths[i] : strlen(texts[i]), "sizeof", 6)) abort();
+    return real.clCreateProgramWithSource(context, count, texts, lengths, code);
+}
+
 static void replace_functions(void) {
     if (getenv("STAND_IN_PLATFORM")) table->clGetPlatformInfo = named_platform;
     if (getenv("STAND_IN_OFFLINE")) {
@@ -169,6 +190,8 @@ static void replace_functions(void) {
         table->clEnqueueNDRangeKernel = clearing_launch;
     }
     if (lists("STAND_IN", "lacks-compile")) table->clCompileProgram = missing_compile;
+    if (lists("STAND_IN", "lacks-compiler")) table->clGetDeviceInfo = fpga_info;
+    if (lists("STAND_IN", "aborts-on-sizeof")) table->clCreateProgramWithSource = fragile_source;
 }
 
 static void *(*find_in_real)(const char *);
