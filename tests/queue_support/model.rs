@@ -209,6 +209,8 @@ impl<'a> Program<'a> {
         for (transfer, expected) in self.transfers {
             assert!(transfer.wait().unwrap() == expected, "seed {}", self.seed);
         }
+        // NVIDIA's driver crashes if a buffer is released before sub-buffers that overlap.
+        (self.views.into_iter().flatten().rev()).for_each(drop);
     }
 }
 

@@ -6,10 +6,10 @@
 
 use std::ffi::{CString, OsString, c_char, c_int};
 use std::os::unix::ffi::OsStringExt;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{OnceLock, mpsc};
 use std::time::Duration;
-use std::{env, fs, ptr, thread};
+use std::{env, fs, ptr};
 
 use tempfile::TempDir;
 
@@ -19,7 +19,7 @@ use crate::doctor::probe::{self, Offer};
 /// Set for a command that has started itself again.
 const RESTARTED: &str = "OCLKIT_RESTARTED";
 /// After this long, the drivers are tried one by one.
-const PATIENCE: Duration = Duration::from_secs(10);
+const PATIENCE_SECONDS: u32 = 10;
 /// How long each may then take.
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -37,27 +37,37 @@ pub fn start_drivers<T>(start: impl FnOnce() -> T) -> T {
         let variables = variables.map(|(name, value)| [name, value].join("=".as_ref()));
         [c_list(env::args_os()), c_list(variables)]
     });
-    for signal in [libc::SIGABRT, libc::SIGBUS, libc::SIGILL, libc::SIGSEGV] {
+    for signal in [
+        libc::SIGABRT,
+        libc::SIGALRM,
+        libc::SIGBUS,
+        libc::SIGILL,
+        libc::SIGSEGV,
+    ] {
         // SAFETY: zeros are a valid `sigaction`, and the handler makes only calls that are safe in
         // one. The flags leave the signal unblocked, and give it its default action back.
         unsafe {
             let mut action: libc::sigaction = std::mem::zeroed();
-            action.sa_sigaction = on_crash as extern "C" fn(c_int) as usize;
+            action.sa_sigaction = on_signal as extern "C" fn(c_int) as usize;
             action.sa_flags = libc::SA_NODEFER | libc::SA_RESETHAND | libc::SA_ONSTACK;
             libc::sigaction(signal, &action, ptr::null_mut());
         }
     }
     // SAFETY: the function lasts as long as the process. Some drivers exit when they fail.
     unsafe { libc::atexit(restart_if_guarding) };
-    let (_until_started, started) = mpsc::channel::<()>();
     IS_GUARDING.store(true, SeqCst);
-    let _ = thread::Builder::new().spawn(move || {
-        let _ = started.recv_timeout(PATIENCE);
-        restart_if_guarding();
-    });
+    // A thread could not keep this time, as it cannot start while a library is being loaded.
+    set_alarm(PATIENCE_SECONDS);
     let result = start();
+    set_alarm(0);
     IS_GUARDING.store(false, SeqCst);
     result
+}
+
+/// Has `SIGALRM` raised after so many seconds, or with 0 never.
+fn set_alarm(seconds: u32) {
+    // SAFETY: this call has no preconditions.
+    unsafe { libc::alarm(seconds) };
 }
 
 /// The address of a list of C strings that ends in null.
@@ -67,7 +77,7 @@ fn c_list(words: impl Iterator<Item = OsString>) -> usize {
     list.collect::<Vec<_>>().leak().as_ptr().expose_provenance()
 }
 
-extern "C" fn on_crash(signal: c_int) {
+extern "C" fn on_signal(signal: c_int) {
     restart_if_guarding();
     // SAFETY: this call has no preconditions.
     unsafe { libc::raise(signal) };
@@ -76,6 +86,7 @@ extern "C" fn on_crash(signal: c_int) {
 extern "C" fn restart_if_guarding() {
     if let Some(lists) = RESTART.get().filter(|_| IS_GUARDING.load(SeqCst)) {
         let [arguments, variables] = lists.map(ptr::with_exposed_provenance::<*const c_char>);
+        set_alarm(0);
         // SAFETY: both lists end in null, and each item in NUL.
         unsafe { libc::execve(c"/proc/self/exe".as_ptr(), arguments, variables) };
     }
