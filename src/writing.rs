@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-/// [`std::fs::write`], [`without_signals`].
+/// Calls [`std::fs::write`] inside [`without_signals`].
 pub(crate) fn write_file(path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> io::Result<()> {
     without_signals(|| std::fs::write(path, bytes))
 }

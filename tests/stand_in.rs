@@ -134,8 +134,6 @@ fn a_device_without_a_compiler_is_chosen_last_and_is_no_problem() {
     let devices = json(&mut oclkit(&["devices"]));
     assert_has(&devices[1], &["basic", "accelerator", "without a compiler"]);
     exits(0, &mut oclkit(&["build", "k.cl"]));
-    let refusal = stderr(1, &mut oclkit(&["build", "--device=basic", "k.cl"]));
-    assert_has(refusal, &["no compiler"]);
     assert_has(json(&mut oclkit(&["doctor"])), &["it has no compiler"]);
 }
 

@@ -145,7 +145,8 @@ unsafe fn translate(
             return ended;
         }
 
-        // The driver keeps the earlier result if it refuses the call, and for any other device.
+        // The earlier build must survive a refused call, and stay for the devices that this call
+        // leaves out. So the driver must really have made it.
         if let Some(earlier) = &earlier {
             cached::catch_up(program, earlier);
         }
@@ -186,8 +187,8 @@ unsafe fn refusal_of_linked(
     info::check(driver(linked.handle(), arguments.without_callback())).err()
 }
 
-/// How the driver refuses to build a program that has a kernel, if it does. Our kernels belong to
-/// the shadow, so that is the program to ask about. Its options stay, in case the driver agrees.
+/// Tries to rebuild the shadow, which owns the application's kernels, and returns the driver's
+/// refusal. It passes the old options, so a driver that allows the rebuild makes the same code.
 unsafe fn refusal_of_shadow(earlier: &Outcome, arguments: Arguments) -> Option<Ended> {
     let shadow = earlier.shadow.as_ref()?.handle();
     let options = driver::c_string(&earlier.call.options);

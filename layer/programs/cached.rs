@@ -101,7 +101,7 @@ pub unsafe fn store(
         }
         let answers: Vec<_> = (call.devices().into_iter().map(of_device)).collect::<Option<_>>()?;
         // SYCL reaches a module's global variables through extensions that take the program.
-        // The loader does not see those calls, so they would never reach a shadow.
+        // It is untested whether all of those work on a shadow.
         if has_spirv(call) && answers.iter().any(Answers::has_global_variables) {
             log::info!(
                 "{:?} is not cached: its module has global variables",

@@ -121,7 +121,8 @@ pub unsafe fn link(call: &Call, options: &str, inputs: &[Ptr]) -> Option<Owned> 
 
 /// Makes the call's result afresh, and all that goes into it, with a `prefix` to the options.
 ///
-/// A file may have been edited or removed since the call. The driver then gets our copy of it.
+/// A file may have been edited or removed since the call. The driver then gets the text as we
+/// expanded it at that time. If no such text was kept, there is no result.
 pub unsafe fn remake(call: &Call, prefix: &str) -> Option<Owned> {
     // SAFETY: the caller vouches for the context, and the program is new.
     unsafe {

@@ -29,7 +29,7 @@ mod query;
 use crate::entry_points::Ptr;
 use crate::table::hook;
 
-/// The program that has the code of the application's, and what keeps that alive.
+/// The program's shadow if it has one, and otherwise itself, with a guard that keeps it alive.
 pub fn with_code(program: Ptr) -> (Ptr, impl Sized) {
     let known = registry::program(program);
     (

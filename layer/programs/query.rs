@@ -92,7 +92,7 @@ pub unsafe fn build(
 ) -> i32 {
     // SAFETY: the arguments are the application's, and a program in the registry is live.
     unsafe {
-        // Asking first waits for a compile that is under way, as the application's own call would.
+        // Ask the driver before reading the registry, as its answer may wait for a running compile.
         let status = (what == CL_PROGRAM_BUILD_STATUS).then(|| driver::status(program, device));
         let answer = registry::program(program).and_then(|known| {
             if known.is_half_built && status == Some(Some(CL_BUILD_SUCCESS)) {

@@ -143,7 +143,7 @@ impl<'a, A: Args> Launch<'a, A> {
         );
         let Some(sizes) = limits.admit(range, args)? else {
             return Command::launch(queue, &[])
-                .enqueue_watched(events, &mut |events| sys::context::marker(queue, events));
+                .enqueue_with_event(events, &mut |events| sys::context::marker(queue, events));
         };
         footprint.set(info, args, svm_pointers)?;
         // SAFETY: the caller vouches for the arguments.

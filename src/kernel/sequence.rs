@@ -119,12 +119,17 @@ impl Sequence {
         let queue = &self.queue;
         if let Some(recorded) = &self.recorded {
             let first = &mut self.steps[0];
-            let watched = first.seen.insert(&first.limits.device, &first.sizes);
+            let needs_event = first.seen.insert(&first.limits.device, &first.sizes);
             let command = Command::launch(queue, &self.accesses);
-            return command.enqueue(&mut self.in_table, Events::default(), watched, |events| {
-                // SAFETY: the caller vouches for what the kernels do.
-                unsafe { recorded.enqueue(events) }
-            });
+            return command.enqueue(
+                &mut self.in_table,
+                Events::default(),
+                needs_event,
+                |events| {
+                    // SAFETY: the caller vouches for what the kernels do.
+                    unsafe { recorded.enqueue(events) }
+                },
+            );
         }
         for Step {
             kernel,
@@ -135,14 +140,14 @@ impl Sequence {
             ..
         } in &mut self.steps
         {
-            let (command, watched) = (
+            let (command, needs_event) = (
                 Command::launch(queue, &footprint.accesses),
                 seen.insert(&limits.device, sizes),
             );
             let launched = command.enqueue(
                 &mut footprint.recorded,
                 Events::default(),
-                watched,
+                needs_event,
                 |events| {
                     // SAFETY: the caller vouches for what the kernel does.
                     unsafe { sys::kernel::enqueue(queue, kernel, sizes, events) }

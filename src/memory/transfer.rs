@@ -32,7 +32,7 @@ impl<T> Transfer<T> {
         let (host, mut event) = (items.as_mut_ptr().cast(), Event::empty());
         let events = Events::new(after, &mut event);
         Command::transfer(queue, &[access])
-            .enqueue_watched(events, &mut |events| command(host, events))?;
+            .enqueue_with_event(events, &mut |events| command(host, events))?;
         Ok(Self {
             items,
             event,

@@ -50,12 +50,6 @@ impl Description {
         } else if !is_spirv && precompiled.is_some() && is_separate {
             return invalid("a binary or a built-in kernel cannot be compiled or linked");
         }
-        if has_source {
-            device.require(
-                device.has_compiler(),
-                "building from source: it has no compiler",
-            )?;
-        }
         if is_separate {
             let has_linker = device.number(ffi::CL_DEVICE_LINKER_AVAILABLE) != 0;
             device.require(has_linker, "compiling and linking separately")?;

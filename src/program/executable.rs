@@ -63,7 +63,7 @@ impl Program {
             loaded: OnceLock::new(),
         }));
         // Files that the compiler reads itself may be gone by the time of a late rebuild.
-        if program.0.requests.iter().any(Request::reads_files) {
+        if program.0.requests.iter().any(Request::uses_depends_on) {
             program.as_ocl()?;
         }
         Ok(program)
@@ -167,13 +167,13 @@ impl Program {
     /// Whether we may make this many kernels only to ask about them. Where a driver compiles each
     /// as it is made, that could take minutes, or abort over one that the application never uses.
     pub(crate) fn may_inspect_kernels(&self, device: &Device, count: usize) -> bool {
-        /// rusticl 22.3 takes about a second for these.
-        const MOST_SLOW_KERNELS: usize = 50;
+        /// rusticl 22.3 takes about a second to make this many.
+        const MAX_KERNELS_WHEN_SLOW: usize = 50;
         let binary = || sys::program::binary(self.as_ocl()?, device.handle);
         let may_abort = (device.workarounds.aborts_on_global_variables)
             .is_some_and(|has_one| binary().is_ok_and(|binary| has_one(&binary)));
         let is_slow = device.workarounds.kernels_are_slow_to_make.is_some();
-        !(may_abort || is_slow && count > MOST_SLOW_KERNELS)
+        !(may_abort || is_slow && count > MAX_KERNELS_WHEN_SLOW)
     }
 
     /// Whether it was built from SPIR-V, whose integers have no sign.

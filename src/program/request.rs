@@ -64,7 +64,7 @@ impl Request {
         let opaque =
             (options.opaque(&device.settings.variables())).or_else(|| link_options.opaque(&[]));
         let has_source = !description.sources.roots.is_empty();
-        let former_sources = layout_checks::remove(&sources);
+        let former_sources = layout_checks::without_checks(&sources);
         let unit = (has_source.then(|| Unit::new(sources, opaque.clone()))).transpose()?;
 
         let (mut flags, mut link_flags) = (options.flags, link_options.flags);
@@ -163,10 +163,11 @@ impl Request {
         Ok(inputs.key())
     }
 
-    /// Whether an entry that has this request's key is free of what the key cannot show.
+    /// Whether an entry that has this request's key may be used. Two causes of staleness are not in
+    /// the key: an entry of release 0.1 that was made with `depends_on`, and upgraded libraries.
     pub fn accepts(&self, entry: &Metadata) -> bool {
-        // Release 0.1 did not check that the declared files were all that the compiler had read.
-        !(entry.is_format_1 && self.reads_files())
+        // Release 0.1 did not check that the compiler had read only the files in `depends_on`.
+        !(entry.is_format_1 && self.uses_depends_on())
             && self.device.settings.match_libraries(&entry.libraries)
     }
 
@@ -248,8 +249,8 @@ impl Request {
         self.unit.as_deref().into_iter().chain(linked).collect()
     }
 
-    /// Whether a compiler may have to read the files that its key stands for.
-    pub fn reads_files(&self) -> bool {
+    /// Whether its key is made from the files given to `depends_on`, which a compiler may read.
+    pub fn uses_depends_on(&self) -> bool {
         self.units().iter().any(|unit| unit.is_declared())
     }
 

@@ -1,8 +1,8 @@
 //! Every file that an include could mean, for sources that reach a driver as they were written.
 //!
-//! Drivers agree that `"name"` is first looked for beside a file on disk, and that `-I` folders
-//! are searched in order. They differ over where the working folder, the input headers and the
-//! system's folders come in that order, and over `#include_next`. Where that leaves a choice,
+//! Drivers agree that `"name"` is first looked for beside a file on disk, that `-I` folders are
+//! searched in order, and that the system's folders come after them. They differ over where the
+//! working folder and the input headers come, and over `#include_next`. Where that leaves a choice,
 //! we do not guess: the digest covers all the choices, and all that those could include.
 
 use std::collections::HashSet;
@@ -33,7 +33,8 @@ enum Candidate {
     File(PathBuf),
 }
 
-/// What is the same for two candidates only if they have the same text and include the same.
+/// Candidates with equal ids have the same text and the same includes. A file's folder counts,
+/// because `"name"` is looked for there.
 #[derive(PartialEq, Eq, Hash)]
 enum Id {
     Header(usize),
@@ -54,8 +55,8 @@ impl Candidates {
     /// Whether drivers may differ over what one of the includes means. The last of the sources'
     /// folders must be the working folder.
     pub fn are_needed(sources: &Sources, reach: &Reach) -> bool {
-        let is_open = |name: &Path, beside: &Path| {
-            let all = search(sources, name, beside, false);
+        let is_ambiguous = |name: &Path, header_folder: &Path| {
+            let all = search(sources, name, header_folder, false);
             all.iter().map(Candidate::id).collect::<HashSet<_>>().len() > 1
         };
         let tree = reach.0;
@@ -63,13 +64,15 @@ impl Candidates {
         let mut names = reach.names().map(PathBuf::as_path).chain(header_names);
         let in_header = |file: &super::tree::File| match &file.found.place {
             Place::Memory(own) => file.scan.directives.iter().any(|it| match &it.kind {
-                Kind::Include(header) => is_open(&path_of(&header.name), folder_of(Path::new(own))),
+                Kind::Include(header) => {
+                    is_ambiguous(&path_of(&header.name), folder_of(Path::new(own)))
+                }
                 _ => false,
             }),
             Place::Disk(_) => false,
         };
         tree.mentions(|m| m.include_next)
-            || names.any(|name| is_open(name, Path::new(".")))
+            || names.any(|name| is_ambiguous(name, Path::new(".")))
             || !sources.headers.is_empty() && tree.files.iter().any(in_header)
     }
 
@@ -107,11 +110,13 @@ impl Candidates {
     }
 }
 
-/// What a name that is not beside a file on disk may mean. `beside` is the folder in the name of
-/// the input header that includes it, and `is_next` says that any of the folders may be meant.
-fn search(sources: &Sources, name: &Path, beside: &Path, is_next: bool) -> Vec<Candidate> {
+/// What a name may mean once it has not been found in the including file's own folder.
+///
+/// `header_folder` is `lib` if the include is in the input header `lib/a.h`. `is_next` is true for
+/// `#include_next`, which may mean the file in any of the folders.
+fn search(sources: &Sources, name: &Path, header_folder: &Path, is_next: bool) -> Vec<Candidate> {
     let mut found = Vec::new();
-    for name in [name.to_path_buf(), beside.join(name)] {
+    for name in [name.to_path_buf(), header_folder.join(name)] {
         let is_named =
             |own: &str| normal(Path::new(own)).is_some_and(|own| Some(own) == normal(&name));
         let headers = (0..sources.headers.len()).filter(|&it| is_named(&sources.headers[it].0));
@@ -140,7 +145,7 @@ fn search(sources: &Sources, name: &Path, beside: &Path, is_next: bool) -> Vec<C
 struct Walk<'a> {
     sources: &'a Sources,
     digests: Vec<Digest>,
-    /// Each candidate so far. Its index stands for it in the digest.
+    /// Each candidate so far, so that none is read twice.
     seen: Vec<Id>,
     pending: Vec<Candidate>,
     bytes: usize,
@@ -182,7 +187,7 @@ impl Walk<'_> {
         Ok(())
     }
 
-    /// Returns words for the digest, which say what kind of place the candidate is in.
+    /// Queues the candidate if it is new. Returns its index and its path or name, for the digest.
     fn note(&mut self, candidate: Candidate) -> String {
         let id = candidate.id();
         let place = match &candidate {

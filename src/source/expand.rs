@@ -23,8 +23,8 @@ pub(super) enum Style {
     /// With GNU line markers, which tell the compiler where a header starts and ends. Some of its
     /// warnings, such as that for an unused `static inline` function, are not meant for headers.
     Nested,
-    /// Without the repeats of a header that matter only if the compiler has predefined another
-    /// header's include guard. The text starts with a check that it has not.
+    /// Pastes a guarded header once, even if it was first included inside another header's guard.
+    /// That is wrong if the outer guard is predefined, so the text starts with an `#error` for that.
     Compact,
 }
 
@@ -120,7 +120,7 @@ struct Writer<'a> {
     /// How large one text may grow. Without it, includes stay includes.
     budget: Option<usize>,
     style: Style,
-    /// The macros that only a file's include guard defines, if the style makes use of that.
+    /// The include guards that nothing else defines or undefines. Only the compact style has any.
     sole_guards: HashSet<&'a [u8]>,
     /// Those of them that the text takes to be undefined at its start.
     trusted_guards: BTreeSet<&'a [u8]>,
@@ -231,7 +231,8 @@ impl<'a> Writer<'a> {
                 Kind::If => branches.push(self.read_order.len()),
                 Kind::Else | Kind::Endif => {
                     let before = branches.last().copied().unwrap_or_default();
-                    // Wherever a sole guard's branch is dead, its file has been read before.
+                    // Only this file defines a sole guard. So if its body is skipped, the body was
+                    // read earlier with all that it includes, and those files still count as read.
                     let guard = (file.scan.guard.as_deref())
                         .filter(|guard| directive.depth == 1 && self.sole_guards.contains(guard));
                     match guard.filter(|_| self.read_order.len() > before) {

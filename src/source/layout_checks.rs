@@ -18,9 +18,9 @@ pub(crate) fn wrap(name: &str, fingerprint: &str, checks: &str) -> String {
     format!("{BEGIN}{name}, {fingerprint}\n{checks}{END}")
 }
 
-/// The sources as release 0.2 had them. There are none if the texts in memory have no checks, or
-/// if two different structs share a name, for which that release built a wrong kernel.
-pub(crate) fn remove(sources: &Sources) -> Option<Sources> {
+/// A copy of the sources without the checks, as release 0.2 had them. It is `None` if they have no
+/// checks, or if two different structs share a name, for which that release built a wrong kernel.
+pub(crate) fn without_checks(sources: &Sources) -> Option<Sources> {
     let has_checks = |text: &&mut Arc<[u8]>| memmem::find(text, BEGIN.as_bytes()).is_some();
     let (mut sources, mut fingerprints) = (sources.clone(), HashMap::new());
     let roots = sources.roots.iter_mut().filter_map(|root| match root {

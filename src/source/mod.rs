@@ -43,6 +43,8 @@ mod unit;
 #[cfg(feature = "cli")]
 pub(crate) use candidates::Candidates;
 pub use define::{DefineValue, Quoted};
+#[cfg(feature = "cli")]
+pub(crate) use input::Folder;
 pub(crate) use input::{FolderKind, Root, Sources};
 pub(crate) use options::Options;
 pub(crate) use outline::without_bodies;

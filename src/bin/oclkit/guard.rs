@@ -56,7 +56,7 @@ pub fn start_drivers<T>(start: impl FnOnce() -> T) -> T {
     // SAFETY: the function lasts as long as the process. Some drivers exit when they fail.
     unsafe { libc::atexit(restart_if_guarding) };
     IS_GUARDING.store(true, SeqCst);
-    // A thread could not keep this time, as it cannot start while a library is being loaded.
+    // This is an alarm because a timer thread cannot start while a library is being loaded.
     set_alarm(PATIENCE_SECONDS);
     let result = start();
     set_alarm(0);
@@ -64,7 +64,7 @@ pub fn start_drivers<T>(start: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Has `SIGALRM` raised after so many seconds, or with 0 never.
+/// Has `SIGALRM` raised after this many seconds, or with 0 never.
 fn set_alarm(seconds: u32) {
     // SAFETY: this call has no preconditions.
     unsafe { libc::alarm(seconds) };
@@ -99,7 +99,7 @@ extern "C" fn restart_if_guarding() {
 /// No other thread may be using the environment.
 pub unsafe fn hide_bad_drivers() -> Option<TempDir> {
     env::var_os(RESTARTED).filter(|value| value == "1")?;
-    // SAFETY: the caller vouches for the other threads. Ours only read from pipes.
+    // SAFETY: the caller vouches for its threads, and those of `probe::ask` only read from pipes.
     let set = |name, value: OsString| unsafe { env::set_var(name, value) };
     // Child processes are not to do this again.
     set(RESTARTED, "checked".into());

@@ -40,17 +40,17 @@ impl<'a> Command<'a> {
         }
     }
 
-    /// Enqueues it. Unless it is `watched`, it gets an event only if the order needs one.
+    /// Enqueues it. Without `needs_event`, it gets an event only if the order needs one.
     /// `recorded` is what earlier launches of the same kernel have left in the table.
     #[inline(always)]
     pub fn enqueue(
         self,
         recorded: &mut Recorded,
         events: Events,
-        watched: bool,
+        needs_event: bool,
         mut call: impl FnMut(Events) -> Result<()>,
     ) -> Result<()> {
-        if !watched && events.after.is_empty() {
+        if !needs_event && events.after.is_empty() {
             if let Some(_epoch) = recorded.repeat(self.queue.as_ptr().addr(), self.accesses) {
                 return call(events);
             } else if let Some((claim, context)) = self.claim_if_queue_orders_it()? {
@@ -59,7 +59,7 @@ impl<'a> Command<'a> {
                 return Ok(());
             }
         }
-        self.enqueue_watched(events, &mut call)
+        self.enqueue_with_event(events, &mut call)
     }
 
     /// Claims the memory and returns the context too, if the command need only follow its own queue.
@@ -96,7 +96,7 @@ impl<'a> Command<'a> {
 
     /// Enqueues it with an event. If it fails, the next command that needs what it should have
     /// written reports that.
-    pub fn enqueue_watched(
+    pub fn enqueue_with_event(
         self,
         events: Events,
         call: &mut dyn FnMut(Events) -> Result<()>,

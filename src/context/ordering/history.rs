@@ -61,14 +61,15 @@ impl Use {
 #[derive(Default)]
 pub(super) struct History {
     /// The last command that writes. There are several only if they are launches on one
-    /// out-of-order queue, and then the launches that read between them are here too.
+    /// out-of-order queue, and then the launches that read between them are here too. After a
+    /// failure, the `replaced` writers are also put back here.
     writers: Vec<Use>,
     /// What such launches have waited for. The next launch on their queue waits for this too.
     before_writers: Vec<Use>,
     /// The commands that read and came after the `writers`. Of an in-order queue, only the last.
     readers: Vec<Use>,
-    /// Earlier writers, oldest first. Nothing needs to wait for them, but they may still fail,
-    /// and not every driver passes a failure on to the commands that waited.
+    /// Earlier writers, in the order in which they were replaced. Nothing needs to wait for them,
+    /// but they may still fail, and not every driver passes a failure on to the commands that waited.
     replaced: VecDeque<Use>,
     /// Why a writer failed, until that is reported.
     failure: Option<Error>,
@@ -175,7 +176,7 @@ impl History {
         self.failure = self.failure.take().or(part.failure);
     }
 
-    /// Gives the queue's launches that have no event this marker's. Without one, it forgets them.
+    /// Gives the marker's event to the queue's unmarked launches. With `None`, it removes them.
     pub fn mark(&mut self, queue: usize, marker: Option<&Event>) {
         for uses in [&mut self.writers, &mut self.readers] {
             uses.retain_mut(|it| {

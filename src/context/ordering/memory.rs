@@ -55,7 +55,8 @@ impl Memory {
         }
     }
 
-    /// Adds a command that waits for its predecessors in all the overlapping histories.
+    /// Adds a command to this region's history. The caller has already ordered it after its
+    /// predecessors in every history that overlaps.
     #[inline]
     pub fn record(&mut self, region: Region, new: Use) {
         if !region.is_whole() {

@@ -5,7 +5,7 @@
 //! writer, and if it writes, for the readers too. Its cost does not grow with the number of
 //! commands that are pending.
 //!
-//! An event makes a launch up to half as slow again, so a launch asks for none while its memory
+//! An event makes a launch up to 50% slower, so a launch asks for none while its memory
 //! stays on one in-order queue. We call such a launch *unmarked*. If another queue then needs that
 //! memory, a marker behind the launch supplies the event.
 
@@ -78,7 +78,7 @@ pub(crate) fn report_failures(memory: &Mem) -> Result<()> {
     settle(sys::memory::context(memory)?, &[read], POLL)
 }
 
-/// Forgets the commands on an object that had this new one's handle before it.
+/// Drivers reuse handles, so this drops any history that a freed object left under a new one's.
 pub(crate) fn note_new(memory: &Mem) {
     table().forget(memory.as_ptr().addr());
 }

@@ -75,14 +75,14 @@ impl EarlierList {
 
 static FAILURES: AtomicU64 = AtomicU64::new(0);
 
-/// How many failed commands have been reported.
+/// How many times [`take_failures`] has returned an error.
 #[inline]
 pub(crate) fn failures() -> u64 {
     FAILURES.load(Relaxed)
 }
 
 /// Returns an error if a command that should have written this memory is known to have failed.
-/// Each failure is reported once.
+/// It clears all known failures on that memory, so the next call succeeds.
 pub(super) fn take_failures(context: usize, accesses: &[Access]) -> Result<()> {
     let (mut table, mut failure) = (table(), None);
     for access in accesses {
@@ -97,7 +97,8 @@ pub(super) fn take_failures(context: usize, accesses: &[Access]) -> Result<()> {
     Err(error)
 }
 
-/// Settles the commands with an event that conflict with these accesses, and reports a failure.
+/// Polls or waits for the commands that conflict with these accesses, forgets those that have
+/// ended, and reports a failure. It skips unmarked launches, which have no event to ask about.
 pub(super) fn settle(context: usize, accesses: &[Access], has_ended: Status) -> Result<()> {
     let (mut table, mut earlier) = (table(), EarlierList::default());
     for access in accesses {
@@ -111,7 +112,7 @@ pub(super) fn settle(context: usize, accesses: &[Access], has_ended: Status) -> 
 }
 
 /// Forgets the commands that have ended, whose events may keep memory alive. Returns whether any
-/// still runs. It looks at one context or at all, and leaves the `newest` event alone.
+/// still runs. With `None` it covers every context. It skips `newest`, which was just enqueued.
 pub(super) fn sweep(context: Option<usize>, newest: Option<&Event>) -> bool {
     let (mut locked, mut earlier) = (table(), EarlierList::default());
     let chosen = (locked.all_memory()).filter(|&(own, _)| context.is_none_or(|it| it == own));

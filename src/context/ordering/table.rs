@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::sync::lock;
 use crate::sys::{self, context::Events};
 
-/// When so many regions wait for a marker on one queue, or so many queues are kept alive, all
+/// When this many regions wait for a marker on one queue, or this many queues are kept alive, all
 /// queues get a marker. Only then can the finished launches be found and forgotten.
 const MAX_UNMARKED_REGIONS: usize = 1024;
 const MAX_QUEUES: usize = 32;
@@ -33,11 +33,12 @@ static TABLE: Mutex<Table> = Mutex::new(Table {
     registrations: BTreeMap::new(),
     blocking_contexts: BTreeSet::new(),
     events_added: 0,
-    events_left: 0,
+    sweep_cost: 0,
 });
 static CLAIM_ENDED: Condvar = Condvar::new();
 
-/// It is one for all contexts, because an `ocl::Buffer` leads to no state of ours.
+/// There is one table for all contexts, because a transfer is given only an `ocl::Buffer`, from
+/// which we cannot reach our own state for its context.
 #[inline]
 pub(super) fn table() -> MutexGuard<'static, Table> {
     lock(&TABLE)
@@ -57,9 +58,10 @@ pub(super) struct Table {
     registrations: BTreeMap<usize, usize>,
     /// The registered contexts in which a transfer that we wait for blocks in the call.
     pub blocking_contexts: BTreeSet<usize>,
-    /// The uses that got an event since the last sweep, and what that sweep left.
+    /// How many uses have got an event since the last sweep.
     events_added: usize,
-    events_left: usize,
+    /// The events and records that survived the last sweep, which the next must look at again.
+    sweep_cost: usize,
 }
 
 /// An in-order queue that has had launches without an event.
@@ -265,7 +267,7 @@ impl Table {
         self.queues[index].regions.len() >= MAX_UNMARKED_REGIONS || self.queues.len() >= MAX_QUEUES
     }
 
-    /// Gives the queue's launches that have no event that of a new marker behind them.
+    /// Enqueues a marker, and gives its event to the queue's unmarked launches.
     pub fn mark(&mut self, queue: usize) -> Result<()> {
         let index = self.queue_index(queue);
         let Some(index) = index.filter(|&index| !self.queues[index].regions.is_empty()) else {
@@ -315,16 +317,16 @@ impl Table {
 
     /// Whether enough events were added for a sweep to cost each of them little.
     pub fn needs_sweep(&self) -> bool {
-        self.events_added > self.events_left.max(16)
+        self.events_added > self.sweep_cost.max(16)
     }
 
-    /// Ends a sweep that has left so many events, and drops the records that are empty now.
+    /// Ends a sweep that has left this many events, and drops the records that are empty now.
     pub fn end_sweep(&mut self, events_left: usize) {
         let empty = self.memory.extract_if(|_, memory| memory.tidy());
         self.spare.extend(empty.map(|(_, memory)| memory));
         self.spare.truncate(SPARE_RECORDS);
-        // A sweep takes as long as the map has room.
+        // A sweep's time grows with the map's capacity.
         (self.memory).shrink_to(4 * self.memory.len().max(SPARE_RECORDS));
-        (self.events_added, self.events_left) = (0, events_left + self.memory.len());
+        (self.events_added, self.sweep_cost) = (0, events_left + self.memory.len());
     }
 }

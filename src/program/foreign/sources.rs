@@ -10,7 +10,9 @@ use crate::compiler::option_string;
 use crate::device::Device;
 use crate::error::Result;
 use crate::hash::{self, Digest};
-use crate::source::{Candidates, FolderKind, Options, Root, Sources, Stamp, Unit, directives};
+use crate::source::{
+    Candidates, Folder, FolderKind, Options, Root, Sources, Stamp, Unit, directives,
+};
 use crate::sys::program as api;
 
 /// An input header's name and text.
@@ -73,7 +75,8 @@ impl Reading {
             .roots
             .push(Root::Text("source.cl".into(), text.clone()));
         sources.headers = headers.to_vec();
-        sources.add_folder(FolderKind::Last, ".".into());
+        let (kind, path) = (FolderKind::Last, ".".into());
+        sources.folders.push(Folder { kind, path });
         let (unit, found) = read(&sources)?;
         // A driver may take a backslash or a quote for part of a folder's name. With a quote it
         // then finds nothing there, which matters only if another folder has the header too.
@@ -182,7 +185,8 @@ fn read(sources: &Sources) -> Result<(Unit, Found), String> {
         stamps.extend(candidates.files.iter().map(|file| Stamp::of(file)));
         digests.push(candidates.digest);
     } else {
-        // These digests add nothing, but the keys of stored entries have them.
+        // Release 0.2 hashed the sources once for each search order that a driver might use. Here
+        // every order finds the same files, but the digests are repeated so that its entries hit.
         let has_header = |folder: &Path| reach.names().any(|name| folder.join(name).is_file());
         let orders = 1 + usize::from(sources.folders.len() > 1 && has_header(Path::new(".")));
         digests = digests.repeat(orders);
@@ -220,4 +224,16 @@ fn an_edit_that_is_undone_during_a_build_is_noticed() {
     assert!(!before.is_unchanged());
     assert_eq!(read().digest(), before.digest());
     assert_ne!(read().salt(), before.salt());
+}
+
+#[cfg(all(test, unix))]
+#[test]
+fn digests_are_those_of_release_0_2() {
+    let text = b"#include \"tests/data/v.h\"\n#include <other.h>\n"[..].into();
+    let header = [("other.h".into(), b"\n"[..].into())];
+    let digests = ["", "-I .", "-I tests -I ./"].map(|options| {
+        let reading = Reading::new(&text, options, &header, &[]).unwrap();
+        hex::encode(&reading.digest()[..4])
+    });
+    assert_eq!(digests, ["c12f1ed5", "aa8d4611", "aa8d4611"]);
 }

@@ -40,7 +40,7 @@ fn vendors() -> Vendors {
     }
 }
 
-/// The variable that leads the loader to no driver at all, and what is wrong with it.
+/// That variable's name and what is wrong with it, if its value names nothing that exists.
 pub fn bad_variable() -> Option<(&'static str, String)> {
     let (name, value) = vendors_variable().filter(|_| cfg!(target_os = "linux"))?;
     let problem = match vendors() {
@@ -69,7 +69,9 @@ pub fn drivers() -> Vec<(String, Result<Option<String>, String>)> {
                 library.map_err(|e| e.to_string()),
             )
         })),
-        Vendors::Library(library) => drivers.push(("OCL_ICD_VENDORS".into(), Ok(Some(library)))),
+        Vendors::Library(library) => {
+            drivers.extend(vendors_variable().map(|(name, _)| (name.into(), Ok(Some(library)))));
+        }
         Vendors::Missing => {}
     }
     let named = variable("OCL_ICD_FILENAMES").unwrap_or_default();
