@@ -288,7 +288,7 @@ fn doctor_reports_drivers_that_are_missing_crash_or_hang_on_debians_loader() {
 /// Lists a driver in the sandbox's `vendors` that runs this C code as it loads.
 #[cfg(target_os = "linux")]
 fn add_driver(sandbox: &Sandbox, name: &str, code: &str) {
-    let includes = "#include <stdlib.h>\n#include <unistd.h>";
+    let includes = "#include <signal.h>\n#include <stdlib.h>\n#include <unistd.h>";
     let source = format!("{includes}\n__attribute__((constructor)) void start(void) {{ {code} }}");
     let (mut cc, library) = (
         std::process::Command::new("cc"),
@@ -302,7 +302,12 @@ fn add_driver(sandbox: &Sandbox, name: &str, code: &str) {
 #[cfg(target_os = "linux")]
 #[test]
 fn commands_go_on_without_a_driver_that_dies_on_debians_loader() {
-    for code in ["abort();", "*(volatile int *)0 = 0;", "exit(3);"] {
+    for code in [
+        "abort();",
+        "*(volatile int *)0 = 0;",
+        "raise(SIGFPE);",
+        "exit(3);",
+    ] {
         let sandbox = Sandbox::new();
         sandbox.write("k.cl", kernel_of("1"));
         add_driver(&sandbox, "bad", code);

@@ -160,6 +160,27 @@ fn folders_are_searched_in_clangs_order_of_their_kinds() {
     }
 }
 
+/// Only the compiler follows an `#import`, and not every driver knows `-iquote`.
+#[test]
+fn a_folder_for_quoted_names_serves_the_real_files_too() {
+    let sandbox = Sandbox::new();
+    sandbox.write("quoted/v.h", "#define V 4\n");
+    let folder = sandbox
+        .path("quoted")
+        .display()
+        .to_string()
+        .replace('\\', "/");
+    let (cl, source) = (
+        sandbox.cl(),
+        "#import \"v.h\"\n".to_owned() + &kernel_of("V"),
+    );
+    let program = cl
+        .program()
+        .source("k.cl", source)
+        .options(format!("-iquote {folder}"));
+    assert_eq!(value(&cl, &program.build().unwrap()), 4);
+}
+
 /// Newer compilers start such a search again, and older ones go on from the folder of `a.h`.
 #[test]
 fn include_next_in_a_file_that_was_found_beside_another() {

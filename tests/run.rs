@@ -253,6 +253,17 @@ fn what_cannot_be_keyed_is_passed_on() {
     apps.given(timed, "").gives(9, false);
     let pasted = "#define JOIN(a, b) a##b\n".to_owned() + &kernel_of("sizeof JOIN(__, TIME__)");
     apps.given(&pasted, "").gives(9, false);
+    // Some drivers take the header in the working folder, and others the one in `inc`.
+    apps.0.write(
+        "t.h",
+        "#define JOIN(a, b) a##b\n#define T JOIN(__T, IME__)\n",
+    );
+    apps.0.write("inc/t.h", "#define T \"12:00:00\"\n");
+    apps.given(
+        &("#include \"t.h\"\n".to_owned() + &kernel_of("sizeof T")),
+        "-I inc",
+    )
+    .gives(9, false);
     // Where its branch is dead, the warning begins a comment.
     apps.0.write("v.h", "#define V 1\n");
     let hidden =
@@ -276,8 +287,13 @@ fn what_cannot_be_keyed_is_passed_on() {
 
 #[test]
 fn a_skipped_build_is_never_made_from_files_that_have_changed() {
-    let [_, second] = Apps::new().compare(&["edits"], &[]);
-    assert!(second.hits > 0, "{}", second.output);
+    // With the second options, the header's name could mean two files.
+    for (scene, options) in [("edits", "-I ."), ("edits", "-I other"), ("late-edits", "")] {
+        let apps = Apps::new();
+        apps.0.write("other/v.h", "#define V 3\n");
+        let [_, second] = apps.compare(&[scene], &[("OPTIONS", options)]);
+        assert!(second.hits > 0, "{}", second.output);
+    }
 }
 
 #[test]

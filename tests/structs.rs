@@ -125,3 +125,18 @@ fn the_entry_that_release_0_2_stored_for_a_declaration_hits() {
         [oclkit::CacheStatus::Miss, oclkit::CacheStatus::Hit]
     );
 }
+
+#[test]
+fn a_declaration_adds_no_pedantic_warning() {
+    let sandbox = Sandbox::new();
+    let builds = |declaration: String| {
+        let builder = sandbox
+            .cl()
+            .program()
+            .source("k.cl", declaration + &kernel_of("1"));
+        builder.options("-Wpedantic -Werror").build().is_ok()
+    };
+    // PoCL and NVIDIA know no such option.
+    let is_known = ["intel", "rusticl"].contains(&driver(&sandbox.cl()));
+    assert_eq!(builds(tone::Params::declaration()), is_known);
+}

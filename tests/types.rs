@@ -293,7 +293,8 @@ fn integers_of_spirv_take_either_sign() {
 fn a_refused_pointer_says_what_to_pass() {
     let sandbox = Sandbox::new();
     let source = "kernel void points(global float3 *a) {} kernel void flags(global bool *a) {}
-        kernel void words(global uint *a) {} kernel void tile(local uint *a) {}";
+        kernel void words(global uint *a) {} kernel void tile(local uint *a) {}
+        typedef float3 point; kernel void named(global point *a) {}";
     let program = sandbox
         .cl()
         .program()
@@ -313,7 +314,8 @@ fn a_refused_pointer_says_what_to_pass() {
     assert_has(refusal::<(Local<u8>,)>(&program, "tile"), &["LocalBytes"]);
     assert_eq!(
         takers::<(&oclkit::ocl::core::Mem,)>(&program),
-        "flags points words"
+        "flags named points words"
     );
+    assert_eq!(takers::<(&Buffer<u8>,)>(&program), "flags named");
     assert_eq!(takers::<(LocalBytes,)>(&program), "tile");
 }

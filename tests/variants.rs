@@ -120,5 +120,10 @@ fn guarded_headers_are_expanded_once() {
         String::from_utf8(text).unwrap().matches("v1 = 1").count()
     };
     assert_eq!(expand("#include \"h39.h\""), 1);
+    // Texts that share a header can still be joined.
+    sandbox.write("small.cl", "#include \"h1.h\"\n");
+    let small = exits(0, &mut sandbox.oclkit(&["expand", "small.cl"])).stdout;
+    let joined = sandbox.cl().program().source("two.cl", small.repeat(2));
+    joined.source("k.cl", kernel_of("v1")).build().unwrap();
     expand("#define H39\n#include \"h39.h\"\n#include \"h30.h\"");
 }

@@ -8,6 +8,7 @@ use oclkit::internal::foreign::Call;
 use oclkit::ocl::ffi::*;
 use serde::{Deserialize, Serialize};
 
+use super::driver;
 use crate::entry_points::Ptr;
 use crate::info::{self, Answer, ask};
 use crate::table::next;
@@ -92,6 +93,27 @@ impl Answers {
                 (OF_PROGRAM.map(|it| (it, ask!(clGetProgramInfo(program, it))))).into();
         }
         Some(answers)
+    }
+
+    /// Builds the call's source afresh, and asks about its kernels.
+    ///
+    /// # Safety
+    /// The call's context must be live.
+    pub unsafe fn of_plain_build(call: &Call) -> Option<Self> {
+        // SAFETY: the context is live, and the program is new.
+        unsafe {
+            // Without `-w` a driver might print its count of the warnings again.
+            let program = driver::remake(call, "-w ")?;
+            Self::of(program.handle(), call, |_| Ok(Vec::new()), false)
+        }
+    }
+
+    pub fn copy_attributes(&mut self, from: &Self) {
+        for kernel in &mut self.kernels {
+            if let Some(twin) = from.kernels.iter().find(|it| it.name == kernel.name) {
+                kernel.attributes = twin.attributes.clone();
+            }
+        }
     }
 
     pub fn has_global_variables(&self) -> bool {

@@ -164,7 +164,17 @@ unsafe fn translate(
             ),
             (None, _) => (Ended::new(program, driver(program, arguments)), None),
         };
-        if let CL_SUCCESS | CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE = ended.code {
+        // Some drivers drop the earlier result over a wrong option too.
+        let has_failed = |&device: &Ptr| driver::status(program, device) == Some(CL_BUILD_ERROR);
+        let is_dropped = matches!(
+            ended.code,
+            CL_INVALID_BUILD_OPTIONS | CL_INVALID_COMPILER_OPTIONS
+        ) && earlier.is_some_and(|it| it.call.devices().iter().any(has_failed));
+        let has_run = matches!(
+            ended.code,
+            CL_SUCCESS | CL_BUILD_PROGRAM_FAILURE | CL_COMPILE_PROGRAM_FAILURE
+        );
+        if has_run || is_dropped {
             registry::set_outcome(program, outcome);
             if !replaces_earlier {
                 registry::update(program, |known| known.code = Code::Other);

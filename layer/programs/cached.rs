@@ -99,7 +99,14 @@ pub unsafe fn store(
             log::info!("{:?} is not cached: a kernel's name is too long", call.step);
             return None;
         }
-        let answers: Vec<_> = (call.devices().into_iter().map(of_device)).collect::<Option<_>>()?;
+        let mut answers: Vec<_> =
+            (call.devices().into_iter().map(of_device)).collect::<Option<_>>()?;
+        // Attributes take a plain build. If we keep no copy of the files, that cannot be put off.
+        if call.builds_in_two_steps() && call.reads_files() && call.as_one_text().is_none() {
+            // SAFETY: the context is live, as its program is.
+            let plain = unsafe { Answers::of_plain_build(call) }?;
+            answers.iter_mut().for_each(|it| it.copy_attributes(&plain));
+        }
         // SYCL reaches a module's global variables through extensions that take the program.
         // It is untested whether all of those work on a shadow.
         if has_spirv(call) && answers.iter().any(Answers::has_global_variables) {

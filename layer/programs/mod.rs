@@ -7,8 +7,9 @@
 //! from files that have changed since.
 
 // Each module imports only from those above it.
-mod answers;
 mod driver;
+
+mod answers;
 
 mod outcome;
 

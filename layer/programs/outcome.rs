@@ -71,13 +71,9 @@ impl Outcome {
         if !self.call.builds_in_two_steps() {
             return Some(stored);
         }
-        // SAFETY: the caller's promise is the same, and the program is new.
-        let build = || unsafe {
-            // Without `-w` a driver might print its count of the warnings again.
-            let program = driver::remake(&self.call, "-w ")?;
-            Answers::of(program.handle(), &self.call, |_| Ok(Vec::new()), false)
-        };
-        self.plain.get_or_init(build).as_ref()
+        // SAFETY: the caller vouches for the context.
+        let build = || unsafe { Answers::of_plain_build(&self.call) };
+        self.plain.get_or_init(build).as_ref().or(Some(stored))
     }
 
     /// Our answer to `clGetProgramBuildInfo`, where the driver's will not do.

@@ -92,13 +92,17 @@ pub unsafe fn build(
 ) -> i32 {
     // SAFETY: the arguments are the application's, and a program in the registry is live.
     unsafe {
-        // Ask the driver before reading the registry, as its answer may wait for a running compile.
+        // The status is asked for once, and before the registry is read, because the driver's
+        // answer may wait for the first step of a build to end.
         let status = (what == CL_PROGRAM_BUILD_STATUS).then(|| driver::status(program, device));
         let answer = registry::program(program).and_then(|known| {
-            if known.is_half_built && status == Some(Some(CL_BUILD_SUCCESS)) {
-                return Some(Ok(CL_BUILD_IN_PROGRESS.to_ne_bytes().into()));
-            }
-            known.outcome?.build_info(program, device, what)
+            let status = match status.flatten() {
+                Some(CL_BUILD_SUCCESS) if known.is_half_built => Some(CL_BUILD_IN_PROGRESS),
+                other => other,
+            };
+            let outcome = known.outcome.filter(|_| !known.is_half_built);
+            let ours = outcome.and_then(|it| it.build_info(program, device, what));
+            ours.or(status.map(|it| Ok(it.to_ne_bytes().into())))
         });
         match answer {
             Some(answer) => Reply::new(size, value, size_ret).repeat(&answer),

@@ -180,7 +180,7 @@ impl Steps<'_> {
                 if self.job.bypass_own_cache && device.workarounds.own_cache_ignores_comments {
                     flags.push(format!("-DOCLKIT_SALT={}", scratch::nonce()));
                 } else if self.job.bypass_own_cache {
-                    comment = format!("// {}", scratch::nonce());
+                    comment = format!("// {}\n", scratch::nonce());
                 }
                 api::from_source(context, &[text, comment.as_bytes()])
             }

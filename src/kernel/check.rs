@@ -113,16 +113,16 @@ impl<'a> Declared<'a> {
     }
 
     fn can_point_to(&self, item: RustType) -> bool {
+        // Bytes are raw storage for any type that the source defines.
+        if item.size == 1 && Number::parse(self.name).is_none() {
+            return true;
+        }
         // Vectors of three lie as far apart as vectors of four, so packed triples do not fit.
         if let Some(own @ Number { width: 3, .. }) = self.number {
             return match item.number {
                 Some(given) => self.same_scalar(own, given) && matches!(given.width, 3 | 4),
                 None => item.size.is_multiple_of(own.size()),
             };
-        }
-        // Bytes are raw storage for any type that the source defines.
-        if item.size == 1 && Number::parse(self.name).is_none() {
-            return true;
         }
         let tiles = |size: usize| size.is_multiple_of(item.size) || item.size.is_multiple_of(size);
         match (self.number, self.layout, item.number) {

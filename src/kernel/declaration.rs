@@ -114,7 +114,7 @@ fn checks(
     let mut assert = |condition: String, claim: String| {
         let _ = writeln!(
             lines,
-            "_Static_assert({condition}, \"cl_struct!: in Rust, {claim}\");"
+            "__extension__ _Static_assert({condition}, \"cl_struct!: in Rust, {claim}\");"
         );
     };
     for field in fields {

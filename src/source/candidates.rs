@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 use super::input::{MAX_BYTES, Root, Sources, read};
 use super::load::clean;
-use super::reach::Reach;
+use super::reach::{Reach, may_paste_clock};
 use super::scan::{Kind, Scan, scan};
 use super::seal::hidden_includes;
 use super::search::{Identity, Place, folder_of, identity, normal, path_of};
@@ -71,7 +71,15 @@ impl Candidates {
             }),
             Place::Disk(_) => false,
         };
+        // An input header may take the place of a file, or of a name that we did not find.
+        let mut paths = reach.files().chain(reach.names().map(PathBuf::as_path));
+        let may_be_replaced = |path: &Path| {
+            let is_other =
+                |index: usize| normal(Path::new(&sources.headers[index].0)) != normal(path);
+            namesakes(sources, path).any(is_other)
+        };
         tree.mentions(|m| m.include_next)
+            || paths.any(may_be_replaced)
             || names.any(|name| is_ambiguous(name, Path::new(".")))
             || !sources.headers.is_empty() && tree.files.iter().any(in_header)
     }
@@ -83,6 +91,7 @@ impl Candidates {
             digests: Vec::new(),
             seen: Vec::new(),
             pending: Vec::new(),
+            texts: Vec::new(),
             bytes: 0,
         };
         for root in &sources.roots {
@@ -104,6 +113,11 @@ impl Candidates {
                     files.push(path);
                 }
             }
+        }
+        walk.texts
+            .extend(sources.defines.text().map(String::into_bytes));
+        if may_paste_clock(walk.texts.iter()) {
+            return Err("its macros may paste together a name such as __TIME__".into());
         }
         let digest = hash::list(walk.digests);
         Ok(Self { digest, files })
@@ -142,12 +156,21 @@ fn search(sources: &Sources, name: &Path, header_folder: &Path, is_next: bool) -
     found
 }
 
+/// The index of each input header whose name ends in the same file name. Intel's compiler lays
+/// input headers over the working folder, so any search on disk may end at one of these.
+fn namesakes(sources: &Sources, path: &Path) -> impl Iterator<Item = usize> {
+    let ends_alike =
+        move |&index: &usize| Path::new(&sources.headers[index].0).file_name() == path.file_name();
+    (0..sources.headers.len()).filter(ends_alike)
+}
+
 struct Walk<'a> {
     sources: &'a Sources,
     digests: Vec<Digest>,
     /// Each candidate so far, so that none is read twice.
     seen: Vec<Id>,
     pending: Vec<Candidate>,
+    texts: Vec<Vec<u8>>,
     bytes: usize,
 }
 
@@ -181,9 +204,11 @@ impl Walk<'_> {
             if all.is_empty() || is_next {
                 all.extend(search(self.sources, &name, folder, is_next));
             }
+            all.extend(namesakes(self.sources, &name).map(Candidate::Header));
             let meanings: Vec<_> = all.into_iter().map(|it| self.note(it)).collect();
             self.digests.push(hash::list(meanings));
         }
+        self.texts.push(text);
         Ok(())
     }
 

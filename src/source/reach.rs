@@ -42,28 +42,9 @@ impl Reach<'_> {
             || hides_includes()
     }
 
-    /// Whether `##` could join some of its words into `__TIME__` or the like. A word that is a
-    /// longer start of such a name is left to [`Self::needs_seal`].
+    /// [`may_paste_clock`], for the files that some branch includes.
     pub fn may_paste_clock(&self) -> bool {
-        const STARTS: [&[u8]; 4] = [b"_", b"__", b"__T", b"__D"];
-        let words = |text| <[u8]>::split(text, |&byte| !is_word(byte));
-        let files = &self.0.files;
-        let has_start = |text| STARTS.iter().any(|it| find_word(text, it).next().is_some());
-        if !files.iter().any(|file| has_start(&file.text)) {
-            return false;
-        }
-        let code: Vec<_> = files
-            .iter()
-            .flat_map(|it| without_comments(&it.text))
-            .collect();
-        let pastes = ["##", "%:%:"]
-            .iter()
-            .any(|it| memmem::find(&code, it.as_bytes()).is_some());
-        let words: HashSet<_> = words(&code).collect();
-        pastes
-            && CLOCK_MACROS
-                .iter()
-                .any(|name| is_made_of(name.as_bytes(), &words))
+        may_paste_clock(self.0.files.iter().map(|file| &file.text))
     }
 
     /// Whether every include, in every branch, is written out and found. If not, it reads only
@@ -71,6 +52,21 @@ impl Reach<'_> {
     pub fn is_certain(&self) -> bool {
         !resolve::is_needed(self.0) && self.0.problems().is_empty()
     }
+}
+
+/// Whether `##` could join words of these texts into `__TIME__` or the like. A text that has a
+/// longer start of such a name counts as mentioning the clock, and is refused for that.
+pub(super) fn may_paste_clock<'a>(texts: impl Iterator<Item = &'a Vec<u8>> + Clone) -> bool {
+    const STARTS: [&[u8]; 4] = [b"_", b"__", b"__T", b"__D"];
+    let has_start = |text: &Vec<u8>| STARTS.iter().any(|it| find_word(text, it).next().is_some());
+    if !texts.clone().any(has_start) {
+        return false;
+    }
+    let code: Vec<_> = texts.flat_map(|text| without_comments(text)).collect();
+    let has = |operator: &str| memmem::find(&code, operator.as_bytes()).is_some();
+    let words: HashSet<_> = code.split(|&byte| !is_word(byte)).collect();
+    let can_be_made = |name: &&str| is_made_of(name.as_bytes(), &words);
+    (has("##") || has("%:%:")) && CLOCK_MACROS.iter().any(can_be_made)
 }
 
 fn without_comments(text: &[u8]) -> Vec<u8> {

@@ -61,9 +61,13 @@ impl Stage {
             stage.flags.push(format!("-I {folder}"));
         }
         for Folder { kind, path } in &sources.folders {
-            // Not every driver knows `-isystem`, and `-I` finds the same files in this order.
+            // Not every driver knows the other options, and in this order `-I` finds the same files.
+            // The exception is a file in an `-iquote` folder that a `<name>` is meant to pass over.
+            let is_passed_over = |(name, found): &(PathBuf, Option<PathBuf>)| {
+                path.join(name).is_file() && found.as_ref().is_some_and(|it| *it != path.join(name))
+            };
             let option = match kind {
-                FolderKind::Quoted => "-iquote",
+                FolderKind::Quoted if tree.searches.iter().any(is_passed_over) => "-iquote",
                 _ => "-I",
             };
             let folder = stage.plain(path)?;

@@ -10,7 +10,7 @@ use super::input::Sources;
 use super::load::not_found;
 use super::search::is_compiler_header;
 use super::stage::Stage;
-use super::text::Texts;
+use super::text::{Text, Texts};
 use super::tree::{Edit, File, Tree, UNDECIDED};
 use super::{expand, log, resolve, runaway, seal};
 use crate::error::{Diagnostic, Error, Result};
@@ -214,7 +214,12 @@ impl Unit {
     pub fn one_text(&self) -> Result<Vec<u8>> {
         let text = match &lock(&self.route).real_files {
             Some(reason) => Err(reason.clone()),
-            None => expand::one_text(Style::Compact, &self.tree),
+            None => expand::one_text(Style::Compact, &self.tree).map(|compact| {
+                // The plain text assumes nothing about guards, so it is worth some repeats.
+                let plain = expand::one_text(Style::Plain, &self.tree).ok();
+                let is_small = |it: &Text| it.bytes.len() <= 2 * compact.bytes.len();
+                plain.filter(is_small).unwrap_or(compact)
+            }),
         };
         let refuse =
             |reason| Error::Invalid(format!("the program cannot be made one text: {reason}"));

@@ -405,13 +405,28 @@ static void edits(void) {
     cl_program program = from_source(
         "#include \"v.h\"\nkernel void k(global int *out) { *out = V; }\n"
         "__attribute__((reqd_work_group_size(V, 2, 1))) kernel void shaped(global int *out) {}\n");
-    SHOW(clBuildProgram(program, 0, NULL, "-I .", NULL, NULL));
+    SHOW(clBuildProgram(program, 0, NULL, getenv("OPTIONS"), NULL, NULL));
     cl_kernel kept = clCreateKernel(program, "shaped", NULL);
     write_file("v.h", "#define V 2\n");
-    SHOW(clBuildProgram(program, 0, NULL, "-I .", NULL, NULL));
+    SHOW(clBuildProgram(program, 0, NULL, getenv("OPTIONS"), NULL, NULL));
     show_value(program);
     remove("v.h");
     INFO(1, clGetKernelInfo, kept, CL_KERNEL_ATTRIBUTES);
+}
+
+/* The header changes before a link, and before a rebuild with an option that no driver knows. */
+static void late_edits(void) {
+    const char *source = "#include \"v.h\"\nkernel void k(global int *out) { *out = V; }\n";
+    write_file("v.h", "#define V 1\n");
+    cl_program object = from_source(source), built = from_source(source);
+    SHOW(clCompileProgram(object, 0, NULL, "-I . -cl-kernel-arg-info", 0, NULL, NULL, NULL, NULL));
+    SHOW(clBuildProgram(built, 0, NULL, "-I .", NULL, NULL));
+    write_file("v.h", "#define V 2\n");
+    cl_program linked = clLinkProgram(context, 0, NULL, "", 1, &object, NULL, NULL, NULL);
+    show_value(linked);
+    INFO(1, clGetKernelArgInfo, clCreateKernel(linked, "k", NULL), 0, CL_KERNEL_ARG_NAME);
+    SHOW(clBuildProgram(built, 0, NULL, "-cl-no-such-option", NULL, NULL));
+    INFO(0, clGetProgramBuildInfo, built, devices[0], CL_PROGRAM_BUILD_STATUS);
 }
 
 static void *poll_status(void *program) {
@@ -521,7 +536,8 @@ int main(int argc, char **argv) {
         {"queries", queries}, {"binaries", binaries}, {"rebuilds", rebuilds}, {"failures", failures},
         {"callbacks", callbacks}, {"links", links}, {"spirv", spirv}, {"given", given},
         {"launches", launches}, {"threads", threads}, {"devices", list_devices},
-        {"script", script}, {"edits", edits}, {"polls", polls}, {"parts", parts},
+        {"script", script}, {"edits", edits}, {"late-edits", late_edits},
+        {"polls", polls}, {"parts", parts},
         {"variable", variable}, {"recycles", recycles}, {"buffers", buffers}};
     setvbuf(stdout, NULL, _IOLBF, 0);
     if (clGetPlatformIDs(1, &platform, NULL) || clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, 8, devices, &device_count))

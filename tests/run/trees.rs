@@ -118,7 +118,18 @@ fn names_that_drivers_resolve_differently_are_never_stale() {
         header(INPUT_HEADER, "a.h", ""),
         header(INPUT_HEADER, "a.h", ""),
     ];
-    assert!(compare(&[beside_and_in_a_folder, next_from_beside, one_name_twice]) > 0);
+    let input_header_over_a_file = vec![
+        header(INPUT_HEADER, "one/a.h", ""),
+        header("two", "a.h", ""),
+    ];
+    assert!(
+        compare(&[
+            input_header_over_a_file,
+            beside_and_in_a_folder,
+            next_from_beside,
+            one_name_twice
+        ]) > 0
+    );
 }
 
 /// `OCLKIT_TEST_TREES` asks for more.

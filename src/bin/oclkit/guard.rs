@@ -41,7 +41,9 @@ pub fn start_drivers<T>(start: impl FnOnce() -> T) -> T {
         libc::SIGABRT,
         libc::SIGALRM,
         libc::SIGBUS,
+        libc::SIGFPE,
         libc::SIGILL,
+        libc::SIGTRAP,
         libc::SIGSEGV,
     ] {
         // SAFETY: zeros are a valid `sigaction`, and the handler makes only calls that are safe in

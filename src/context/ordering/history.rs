@@ -71,6 +71,8 @@ pub(super) struct History {
     /// Earlier writers, in the order in which they were replaced. Nothing needs to wait for them,
     /// but they may still fail, and not every driver passes a failure on to the commands that waited.
     replaced: VecDeque<Use>,
+    /// An in-order queue that has already waited for the `writers`, in a read of the whole buffer.
+    awaited_by: Option<Lane>,
     /// Why a writer failed, until that is reported.
     failure: Option<Error>,
 }
@@ -103,7 +105,8 @@ impl History {
     #[inline]
     pub fn predecessors(&self, lane: Lane, writes: bool) -> impl Iterator<Item = &Use> {
         let writers = match self.joins_writers(lane) {
-            true => &self.before_writers,
+            true => &self.before_writers[..],
+            false if self.awaited_by == Some(lane) => &[],
             false => &self.writers,
         };
         let readers = if writes { &self.readers[..] } else { &[] };
@@ -129,6 +132,7 @@ impl History {
             self.readers.retain(|it| !new.lane.follows(it.lane));
             return self.readers.push(new);
         }
+        self.awaited_by = None;
         match new.lane.order {
             Order::LeftToCaller => self.keep_what_overtakers_need(new.lane),
             Order::Implicit | Order::ByTable => self.replace_all(),
@@ -167,6 +171,12 @@ impl History {
                 self.replaced.push_back(writer);
             }
         }
+    }
+
+    /// Notes that a command on this in-order queue has waited for the writers. Later commands there
+    /// follow it, so their wait lists can leave those out.
+    pub fn note_awaited_by(&mut self, lane: Lane) {
+        self.awaited_by = Some(lane);
     }
 
     /// Takes over from a part of this region, once a writer here has waited for all its commands.
@@ -240,6 +250,7 @@ impl History {
             it
         });
         self.writers.splice(..0, unfinished);
+        self.awaited_by = None;
         Some(failure)
     }
 }

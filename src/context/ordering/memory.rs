@@ -68,6 +68,8 @@ impl Memory {
             while let Some((_, part)) = self.parts.pop_first() {
                 self.whole.absorb(part);
             }
+        } else if new.lane.order == Order::Implicit {
+            (self.parts.values_mut()).for_each(|part| part.note_awaited_by(new.lane));
         }
         self.whole.record(new);
     }

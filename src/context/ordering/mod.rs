@@ -3,7 +3,7 @@
 //! OpenCL orders only the commands of one in-order queue. So a [`table`] keeps a [`history`] for
 //! each buffer and sub-buffer: its last writer, and its readers since. A new command waits for the
 //! writer, and if it writes, for the readers too. Its cost does not grow with the number of
-//! commands that are pending.
+//! commands that are pending, only with that of the sub-buffers which it overlaps.
 //!
 //! An event makes a launch up to 50% slower, so a launch asks for none while its memory
 //! stays on one in-order queue. We call such a launch *unmarked*. If another queue then needs that

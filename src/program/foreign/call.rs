@@ -232,7 +232,7 @@ impl Call {
     /// Whether to make its result afresh for a linker, and not to use one loaded from a binary.
     pub fn must_be_fresh_to_link(&self) -> bool {
         let loses = |device: &Arc<Device>| device.workarounds.loaded_objects_lose_arg_info;
-        !self.can_be_loaded() || self.devices.iter().any(loses) && self.is_unchanged()
+        !self.can_be_loaded() || self.devices.iter().any(loses)
     }
 }
 
@@ -240,6 +240,7 @@ impl Call {
 /// so that no cache can hit. Its entry would only crowd others out.
 fn is_salted(text: &[u8], options: &str) -> bool {
     let last_line = text
+        .trim_ascii_end()
         .rsplit(|&byte| byte == b'\n')
         .next()
         .unwrap_or_default();
