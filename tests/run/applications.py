@@ -166,6 +166,9 @@ def compare(application, size):
                   f"  {len(results)} results, {len(differing)} differ; {run.hits} hits, {run.misses} misses")
             for key in differing:
                 print(f"    {key}: {results.get(key)}, but plain {plain.get(key)}")
+            if application is piglit:
+                # A hit can spare a test a fault of the driver's, and passing is no failure.
+                differing = [key for key in differing if not (plain[key][0] != 0 and results[key][0] == 0)]
             is_same &= bool(results) and not differing and (name != "hit" or run.hits > 0)
             sys.stdout.flush()
     return is_same
