@@ -50,6 +50,7 @@ impl Request {
         description.check(device, target, !linked.is_empty())?;
         let mut sources = description.sources.clone();
         sources.defines.replace_constants = device.workarounds.options_replace_constants;
+        sources.starts_with_copy = device.workarounds.quotes_lines_of_whole_text;
         let (mut options, mut link_options) = (Options::default(), Options::default());
         let for_device = (description.device_options.iter())
             .filter_map(|(own, text)| (own == device).then_some(text));

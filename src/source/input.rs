@@ -25,6 +25,9 @@ pub(crate) struct Sources {
     pub defines: Defines,
     /// The files and folders given to `depends_on`.
     pub depends: Vec<PathBuf>,
+    /// Whether the compiler's text is to start with the last source as comments, so that its line
+    /// N reads like that source's line N.
+    pub starts_with_copy: bool,
     /// What was read from pipes. Clones share it, because a pipe can be read only once.
     pub(super) pipes: Arc<Mutex<HashMap<PathBuf, Vec<u8>>>>,
 }

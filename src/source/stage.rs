@@ -116,6 +116,11 @@ impl Stage {
     fn set_texts(&mut self, mut texts: Texts, sources: &Sources, tree: &Tree, preamble: &[u8]) {
         let preamble = [preamble, sources.defines.undefine_all().as_bytes()].concat();
         seal::add_preamble(&mut texts.main, tree, &preamble);
+        if let Some(&last) = tree.roots.last().filter(|_| sources.starts_with_copy) {
+            let lines = tree.files[last].text.split(|&byte| byte == b'\n');
+            let comments: Vec<_> = lines.map(|line| [b"//", line, b"\n"].concat()).collect();
+            texts.main.prepend(&comments.concat());
+        }
         self.lines = mem::take(&mut texts.main.lines);
         self.text = texts.main.bytes;
         self.headers = (texts
