@@ -60,12 +60,16 @@ fn main() -> Result<()> {
     for (size, len, rounds) in [("4 KiB", 1 << 10, 2001), ("64 MiB", 1 << 24, 41)] {
         transfers(&cl, size, len, rounds)?;
     }
-    for steps in [4_000, 40_000] {
-        pending(&cl, steps, QueueOptions::new(), "in order")?;
-    }
-    let unordered = QueueOptions::new().out_of_order();
-    if cl.new_queue(cl.device(), unordered).is_ok() {
-        pending(&cl, 40_000, unordered, "out of order")?;
+    pending(&cl, 4_000, QueueOptions::new(), "in order")?;
+    // rusticl 22.3 overflows the stack on a longer chain of events, through the C API too.
+    if !cl.device().id.starts_with("rusticl") {
+        pending(&cl, 40_000, QueueOptions::new(), "in order")?;
+        pending(
+            &cl,
+            40_000,
+            QueueOptions::new().out_of_order(),
+            "out of order",
+        )?;
     }
     Ok(())
 }
