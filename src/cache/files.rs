@@ -1,13 +1,14 @@
 //! The files in a cache folder: entries, locks, and entries that are being written.
 
 use std::fs::{self, File, TryLockError};
-use std::io;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use super::entry::Index;
 use super::key::Key;
 use crate::cleanup::{self, Registration, Resource};
+use crate::writing::without_signals;
 
 pub(super) const ENTRY: &str = "oclkit";
 pub(super) const LOCK: &str = "oclkit-lock";
@@ -64,7 +65,7 @@ impl Lock {
         let start = Instant::now();
         loop {
             match file.try_lock() {
-                Ok(()) if is_removed(&file, &path) => return Ok(None),
+                Ok(()) if file.metadata().is_ok_and(|it| it.len() > 0) => return Ok(None),
                 Ok(()) => {
                     let _registration = cleanup::postpone().register(Resource::File(path.clone()));
                     return Ok(Some(Self {
@@ -86,20 +87,12 @@ impl Lock {
     }
 }
 
-#[cfg(unix)]
-fn is_removed(file: &File, _: &Path) -> bool {
-    use std::os::unix::fs::MetadataExt;
-    file.metadata().is_ok_and(|it| it.nlink() == 0)
-}
-
-#[cfg(not(unix))]
-fn is_removed(_: &File, path: &Path) -> bool {
-    !path.exists()
-}
-
 impl Drop for Lock {
     fn drop(&mut self) {
-        let _ = fs::remove_file(&self.path);
+        // Those who wait still have the removed file open. One byte tells them that we have finished.
+        if fs::remove_file(&self.path).is_ok() {
+            let _ = without_signals(|| self.file.write_all(b"."));
+        }
         // Closing is not enough if a forked child shares the file.
         let _ = self.file.unlock();
     }
